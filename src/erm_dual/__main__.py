@@ -1,0 +1,3 @@
+from erm_dual.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,40 @@
+"""The coordinates in which the native solvers work."""
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.certificate.judge import Candidate
+from erm_dual.certificate.polish import best_shifts
+from erm_dual.certificate.repair import feasible_multipliers
+from erm_dual.problem import Problem
+from erm_dual.problem.centring import centred
+from erm_dual.problem.products import exact_dot
+
+
+class Frame:
+    """The problem's rows, centred if it has an intercept. Only b differs from the caller's."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.design, self._centre = problem.design, None
+        if problem.intercept:
+            self.design, self._centre = centred(problem.design, problem.sample_weight)
+
+    def candidate(self, w: Floats, b: float, alpha: Floats | None) -> Candidate:
+        """A point of this frame in the caller's coordinates."""
+        return Candidate(w, 0.0 if self._centre is None else exact_dot(self._centre, -w, b), alpha)
+
+    def intercept_of(self, start: Candidate | None) -> float:
+        """A warm start's b in this frame; for a cold regression, the best b at w = 0."""
+        if self._centre is None:
+            return 0.0
+        if start is not None and start.w is not None:
+            return exact_dot(self._centre, start.w, start.intercept)
+        if self.problem.loss.classification:
+            return 0.0
+        return sum(best_shifts(self.problem, np.zeros(self.design.n))) / 2
+
+    def multipliers_of(self, start: Candidate | None) -> Floats:
+        if start is None or start.alpha is None:
+            return np.zeros(self.design.n)
+        return feasible_multipliers(self.problem, start.alpha)

@@ -1,0 +1,5 @@
+"""Stochastic dual coordinate ascent."""
+
+from erm_dual.backends.sdca.backend import SDCA
+
+__all__ = ["SDCA"]

@@ -1,0 +1,110 @@
+"""Exact changes of variables that give a solver an easier problem, each with its way back."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from erm_dual.backends.frame import Frame
+from erm_dual.certificate.judge import Candidate
+from erm_dual.losses.base import ResidualLoss
+from erm_dual.problem import Problem
+from erm_dual.problem.design import Design
+from erm_dual.problem.metric import Dense, Identity
+
+
+class Substitution(NamedTuple):
+    problem: Problem
+    restore: Callable[[Candidate], Candidate] = lambda candidate: candidate
+    unit: float = 1.0  #: the original objective is this multiple of the new one
+
+    def then(self, change: Callable[[Problem], "Substitution"]) -> "Substitution":
+        inner = change(self.problem)
+        return Substitution(
+            inner.problem, lambda point: self.restore(inner.restore(point)), self.unit * inner.unit
+        )
+
+
+def without_unweighted_rows(problem: Problem) -> Substitution:
+    rows = np.flatnonzero(problem.sample_weight)
+    if len(rows) == problem.design.n:
+        return Substitution(problem)
+
+    def restore(point: Candidate) -> Candidate:
+        if point.alpha is None:
+            return point
+        alpha = np.zeros(problem.design.n)
+        alpha[rows] = point.alpha
+        return point._replace(alpha=alpha)
+
+    design = Design(problem.design.take(rows))
+    smaller = problem._replace(
+        design=design, y=problem.y[rows], sample_weight=problem.sample_weight[rows]
+    )
+    return Substitution(smaller, restore)
+
+
+def with_centred_rows(problem: Problem) -> Substitution:
+    frame = Frame(problem)
+
+    def restore(point: Candidate) -> Candidate:
+        return point if point.w is None else frame.candidate(point.w, point.intercept, point.alpha)
+
+    return Substitution(problem._replace(design=frame.design), restore)
+
+
+def with_unit_targets(problem: Problem) -> Substitution:
+    """For a loss of z - y: targets of size 1, and centred if there is an intercept."""
+    if not isinstance(problem.loss, ResidualLoss):
+        return Substitution(problem)
+    weights = problem.sample_weight / problem.total_weight
+    centre = float(weights @ problem.y) if problem.intercept else 0.0
+    size = float(weights @ np.abs(problem.y - centre)) or 1.0
+    loss, unit = problem.loss.in_units(size)
+
+    def restore(point: Candidate) -> Candidate:
+        w = None if point.w is None else point.w * size
+        alpha = None if point.alpha is None else point.alpha * (unit / size)
+        return Candidate(w, point.intercept * size + centre, alpha)
+
+    scaled = problem._replace(
+        y=(problem.y - centre) / size, loss=loss, lam=problem.lam * size**2 / unit
+    )
+    return Substitution(scaled, restore, unit)
+
+
+def with_lam_times(factor: float, problem: Problem) -> Substitution:
+    """A hard margin's lam only scales P and alpha, so it can take the factor."""
+
+    def restore(point: Candidate) -> Candidate:
+        return point if point.alpha is None else point._replace(alpha=point.alpha / factor)
+
+    return Substitution(problem._replace(lam=problem.lam * factor), restore, 1 / factor)
+
+
+def whitened(problem: Problem) -> Substitution:
+    """w = T u, with T such that X' diag(s) X / S + lam H becomes I. The new X is dense.
+
+    Where d > n, u has only n entries: the optimal w lies in the span of the rows H^-1 x_i.
+    """
+    X, metric = problem.design.take(slice(None)), problem.metric
+    X = X.toarray() if problem.design.is_sparse else X
+    basis = None
+    if problem.design.d > problem.design.n:
+        root = metric.root()  # X H^-1 R' = X R^-1 = F'Q', and the basis is R^-1 Q
+        Q, F = np.linalg.qr(root @ metric.solve(X).T)
+        basis, X, metric = metric.solve((root.T @ Q).T).T, F.T, Identity(len(F))
+    root = scipy.linalg.cholesky(metric.toarray())
+    weights = np.sqrt(problem.sample_weight / problem.total_weight)
+    R = np.linalg.qr(np.vstack([weights[:, None] * X, np.sqrt(problem.lam) * root]), mode="r")
+    X, root = (scipy.linalg.solve_triangular(R, M.T, trans="T").T for M in (X, root))
+
+    def restore(point: Candidate) -> Candidate:
+        if point.w is None:
+            return point
+        w = scipy.linalg.solve_triangular(R, point.w, check_finite=False)
+        return point._replace(w=w if basis is None else basis @ w)
+
+    design = Design(np.ascontiguousarray(X))
+    return Substitution(problem._replace(design=design, metric=Dense(root.T @ root, root)), restore)

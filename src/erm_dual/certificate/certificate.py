@@ -1,0 +1,81 @@
+"""A primal point, a dual point, and whether the gap between them proves optimality."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from erm_dual.arrays import EPS, Floats
+from erm_dual.problem import Problem
+
+#: With an intercept, |sum s alpha| may be at most this share of sum s |alpha|.
+BALANCE_TOLERANCE = 1e-10
+
+
+class PrimalPoint(NamedTuple):
+    w: Floats
+    intercept: float
+    scores: Floats
+    value: float  #: P(w, b)
+    intercept_interval: tuple[float, float]  #: every b that is best for this w
+
+
+class DualPoint(NamedTuple):
+    alpha: Floats
+    w: Floats  #: w(alpha)
+    value: float  #: D(alpha)
+    imbalance: float  #: (1/S) sum s alpha where there is an intercept, else 0
+    size: float  #: (1/S) sum s |alpha|
+    rounding: float  #: about the rounding error of D
+
+    @property
+    def is_balanced(self) -> bool:
+        return abs(self.imbalance) <= BALANCE_TOLERANCE * self.size
+
+
+class Certificate(NamedTuple):
+    """D(alpha) <= P* <= P(w, b), both evaluated on the caller's data."""
+
+    problem: Problem
+    primal: PrimalPoint
+    dual: DualPoint
+
+    @property
+    def gap(self) -> float:
+        return self.primal.value - self.dual.value
+
+    @property
+    def relative_gap(self) -> float:
+        if not 0 < self.primal.value < math.inf:
+            return 0.0 if self.gap == 0 else math.inf
+        return self.gap / self.primal.value
+
+    @property
+    def doubt(self) -> float:
+        """What rounding may hide of the gap. An imbalance moves D's bound by b times itself."""
+        primal, dual = self.primal, self.dual
+        metric_error = self.problem.lam * self.problem.metric.rounding(primal.w)
+        return abs(primal.intercept * dual.imbalance) + dual.rounding + metric_error
+
+    def proves(self, tol: float) -> bool:
+        """Whether P - P* <= tol * P is proved, or P is 0 but for rounding."""
+        value = self.primal.value
+        if not (value < math.inf and self.dual.is_balanced):
+            return False
+        return abs(self.gap) + self.doubt <= tol * value or self.is_perfect_fit
+
+    @property
+    def is_perfect_fit(self) -> bool:
+        """P* = 0 needs w = 0. The risk that remains must be what the last digits of b cause."""
+        problem, primal = self.problem, self.primal
+        if primal.w.any() or self.dual.alpha.any():
+            return False
+        error = 4 * EPS * np.abs(primal.scores)
+        nearby = max(problem.risk(primal.scores + error), problem.risk(primal.scores - error))
+        return primal.value <= nearby - primal.value
+
+    def merged(self, other: "Certificate") -> "Certificate":
+        """The lower P with the higher D: any primal point pairs with any dual one."""
+        primal = self.primal if self.primal.value < other.primal.value else other.primal
+        dual = self.dual if self.dual.value > other.dual.value else other.dual
+        return Certificate(self.problem, primal, dual)

@@ -1,0 +1,98 @@
+"""Evaluates P and D on the caller's data, with more digits wherever rounding could matter."""
+
+import math
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from erm_dual.arrays import EPS, Floats
+from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
+from erm_dual.compiled.jit import kernel
+from erm_dual.problem import Problem, products
+
+#: Plain float64 will do while its estimated error is below this share of the tolerance.
+_NEGLIGIBLE = 0.01
+
+
+class Evaluation(NamedTuple):
+    """The result of one pass over X."""
+
+    scores: Floats
+    dual: DualPoint
+    score_error: float  #: about the most by which a score computed in plain float64 is off
+    needs_more_digits: bool
+
+
+def evaluate(
+    problem: Problem, w: Floats, b: float, alpha: Floats, tol: float, exact: bool = False
+) -> Evaluation:
+    """Scores and the dual point; `exact` uses compensated sums, at about five times the cost."""
+    design, s, total = problem.design, problem.sample_weight, problem.total_weight
+    scores = np.empty(design.n)
+    if exact:
+        parts = design.map(products.exact_scores_and_combination, w, b, s, alpha, scores)
+        combination = sum(part[0] for part in parts) + sum(part[1] for part in parts)
+    else:
+        combination = reduce(
+            np.add, design.map(products.scores_and_combination, w, b, s, alpha, scores)
+        )
+    signed, size, pairing, mass, longest = _sums(s, alpha, scores, design.square_norms)
+    if exact:
+        signed, score_size = products.exact_dot(s, alpha, 0.0), max(part[2] for part in parts)
+    else:
+        score_size = 2 * math.sqrt(longest * w.dot(w))
+    recovered = problem.recover_from_sum(np.asarray(combination))
+    penalty = problem.penalty(recovered)
+    value = -problem.conjugate_risk(alpha) - penalty
+    dual = DualPoint(
+        alpha,
+        recovered,
+        -math.inf if math.isnan(value) else value,
+        imbalance=signed / total if problem.intercept else 0.0,
+        size=size / total,
+        rounding=EPS * pairing / total,
+    )
+    # A score's error moves P by about |alpha| times itself. That of the combination, at most
+    # EPS sum s |alpha| |x|, moves D by as much, plus its square over 2 lam.
+    score_error = EPS * (score_size + abs(b))
+    drift = EPS * mass / total
+    error = dual.size * score_error + drift * drift / (problem.lam * problem.metric.smallest_pivot)
+    allowed = _NEGLIGIBLE * tol
+    unsure = error > allowed * max(abs(value), penalty)
+    unsure |= problem.loss.kink_at_unit_margin and score_error > allowed
+    return Evaluation(scores, dual, score_error, unsure and not exact)
+
+
+def primal_point(
+    problem: Problem, w: Floats, b: float, scores: Floats, leeway: float = 0.0
+) -> PrimalPoint:
+    value = problem.risk(scores) + problem.penalty(w)
+    interval = (b - leeway, b + leeway)
+    return PrimalPoint(w, b, scores, math.inf if math.isnan(value) else value, interval)
+
+
+def certificate_at(problem: Problem, w: Floats, b: float, alpha: Floats, tol: float) -> Certificate:
+    """The certificate of exactly this point, with nothing repaired."""
+    result = evaluate(problem, w, b, alpha, tol)
+    if result.needs_more_digits:
+        result = evaluate(problem, w, b, alpha, tol, exact=True)
+    return Certificate(problem, primal_point(problem, w, b, result.scores), result.dual)
+
+
+@kernel
+def _sums(
+    s: Floats, alpha: Floats, z: Floats, square_norms: Floats
+) -> tuple[float, float, float, float, float]:
+    """The sums of s alpha, s |alpha|, s |alpha z| and s |alpha| |x|, and the largest |x|^2."""
+    signed = size = pairing = mass = longest = 0.0
+    for i in range(len(s)):
+        c = s[i] * alpha[i]
+        signed += c
+        size += abs(c)
+        pairing += abs(c * z[i])
+        mass += abs(c) * math.sqrt(square_norms[i])
+    for i in range(len(s)):
+        if square_norms[i] > longest and s[i] != 0.0:
+            longest = square_norms[i]
+    return signed, size, pairing, mass, longest

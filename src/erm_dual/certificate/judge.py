@@ -1,0 +1,91 @@
+"""Turns whatever point a solver offers into the best certificate that is cheaply within reach."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from erm_dual.arrays import EPS, Floats
+from erm_dual.certificate import polish
+from erm_dual.certificate.certificate import Certificate, PrimalPoint
+from erm_dual.certificate.evaluation import certificate_at, evaluate, primal_point
+from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
+from erm_dual.compiled import loss_calls
+from erm_dual.problem import Problem
+
+
+class Candidate(NamedTuple):
+    """A point that a solver offers. It need not be feasible, and either half may be missing."""
+
+    w: Floats | None = None
+    intercept: float = 0.0
+    alpha: Floats | None = None
+
+
+def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
+    """Repair alpha, polish (w, b), and evaluate both on the problem's own data."""
+    w, b, alpha = _completed(problem, candidate)
+    result = evaluate(problem, w, b, alpha, tol)
+    exact = result.needs_more_digits
+    if exact:
+        if problem.intercept:
+            balance_last_digits(problem, alpha)
+        result = evaluate(problem, w, b, alpha, tol, exact=True)
+    primal = _polished(problem, w, b, result.scores, min(result.score_error + 2 * EPS, tol / 8))
+    if exact and primal.scores is not result.scores:  # rounding the new w and b moved the scores
+        w, b, (low, high) = primal.w, primal.intercept, primal.intercept_interval
+        scores = evaluate(problem, w, b, alpha, tol, exact=True).scores
+        primal = primal_point(problem, w, b, scores, (high - low) / 2)
+    certificate = Certificate(problem, primal, result.dual)
+    if result.dual.value <= 16 * certificate.doubt and not problem.loss.classification:
+        constant = _constant_model(problem, tol)  # P* may be 0, which no relative gap can show
+        if constant.is_perfect_fit:
+            return constant
+    return certificate
+
+
+def _completed(problem: Problem, candidate: Candidate) -> tuple[Floats, float, Floats]:
+    """A finite w and b and a feasible alpha, each derived from the other if it is missing."""
+    w, b, alpha = candidate
+    b = float(b) if problem.intercept and abs(b) < np.inf else 0.0
+    if w is not None and not w.dot(w) < np.inf:
+        w = None
+    if alpha is None:
+        alpha = np.zeros(problem.design.n)
+        if w is not None and problem.loss.smooth:
+            alpha, _ = loss_calls.steps(
+                problem.code, alpha, problem.design.scores(w, b), 0.0, problem.y
+            )
+    alpha = feasible_multipliers(problem, alpha)
+    if w is None:
+        w = problem.recover(alpha)
+        if problem.intercept:
+            b += sum(polish.best_shifts(problem, problem.design.scores(w, b))) / 2
+    return w, b, alpha
+
+
+def _polished(problem: Problem, w: Floats, b: float, scores: Floats, hair: float) -> PrimalPoint:
+    """b at the midpoint of its interval, and margins at 1 clear of it however they are rounded."""
+    leeway = 0.0
+    if problem.intercept and not polish.intercept_is_pinned(problem, scores):
+        low, high = polish.best_shifts(problem, scores)
+        b, scores, leeway = b + (low + high) / 2, scores + (low + high) / 2, (high - low) / 2
+    point = primal_point(problem, w, b, scores, leeway)
+    penalty = problem.penalty(w) if problem.loss.kink_at_unit_margin else 0.0
+    if penalty > 0:
+        t = polish.best_scale(problem, scores, penalty) * (1 + hair)
+        scaled = primal_point(problem, t * w, t * b, t * scores, leeway)
+        if scaled.value < point.value * (1 + 4 * hair):
+            return scaled
+    return point
+
+
+def _constant_model(problem: Problem, tol: float) -> Certificate:
+    """w = 0 and alpha = 0, with the best intercept."""
+    zeros, b, leeway = np.zeros(problem.design.n), 0.0, 0.0
+    for _ in range(2 * problem.intercept):  # the second search settles the last digits
+        low, high = polish.best_shifts(problem, zeros + b)
+        b, leeway = b + (low + high) / 2, (high - low) / 2
+    certificate = certificate_at(problem, np.zeros(problem.design.d), b, zeros, tol)
+    return certificate._replace(
+        primal=primal_point(problem, certificate.primal.w, b, zeros + b, leeway)
+    )

@@ -1,0 +1,114 @@
+"""Proves that no hyperplane separates the classes.
+
+By Farkas' lemma, y_i (w'x_i + b) >= 1 has no solution exactly when some weights u >= 0 that sum
+to 1 have sum u_i y_i x_i = 0 (and sum u_i y_i = 0, if b is free). Non-negative least squares finds
+such weights on at most d + 2 rows. It runs on a few rows at a time, and its residual, which is a
+hyperplane that separates those, tells which rows to bring in next.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from erm_dual.arrays import EPS, Floats, Indices
+from erm_dual.problem import Problem
+from erm_dual.text import Printable, table
+
+#: The search holds its rows as one dense matrix, of at most this many entries (160 MB).
+_LARGEST_MATRIX = 20_000_000
+#: Each coordinate of the sum must cancel to within this share of the rows' extent along it.
+_TOLERANCE = 16 * EPS
+
+
+@dataclass(frozen=True, repr=False)
+class Witness(Printable):
+    """Rows, their labels as -1 and +1, and weights for which sum weights * y * x = 0.
+
+    The weights are positive and sum to 1. With an intercept each class has half of that, so the
+    two classes' weighted means coincide: their convex hulls overlap.
+    """
+
+    rows: Indices
+    y: Floats
+    weights: Floats
+    residual: float  #: the largest coordinate of the sum, over the rows' extent along it
+
+    def __str__(self) -> str:
+        cells = [
+            [str(row), f"{y:+.0f}", f"{weight:.6g}"]
+            for row, y, weight in zip(self.rows[:20], self.y, self.weights, strict=False)
+        ]
+        cells += [["...", "", ""]] * (len(self.rows) > 20)
+        return (
+            f"No hyperplane separates these {len(self.rows)} rows: their sum of weight * y * x is 0"
+            f" (to {self.residual:.0e}).\n" + table(["row", "y", "weight"], cells)
+        )
+
+
+def find_witness(
+    problem: Problem, suspicion: Floats, effort: float, give_up: Callable[[], bool]
+) -> Witness | None:
+    """Search from the rows of highest suspicion, for about `effort` floating-point operations."""
+    from scipy.optimize import nnls
+
+    counted = problem.sample_weight > 0
+    batch = 32
+    rows = _top(np.where(counted, np.abs(suspicion) + 1e-300, 0.0), batch)
+    best = np.inf
+    while True:
+        A, columns, origin, unit = _equations(problem, rows)
+        target = np.eye(1, len(A), len(A) - 1)[0]
+        weights, distance = nnls(A, target, maxiter=30 * len(rows))
+        kept = weights > 0
+        if distance < 1e-8 and (witness := _checked(problem, rows[kept], weights[kept])):
+            return witness
+        effort -= A.size * min(A.shape) + problem.design.work
+        # A row would lower the distance if it has a positive product with the residual.
+        residual = (target - A @ weights) / unit
+        w = np.zeros(problem.design.d)
+        w[columns] = residual[:-2]
+        scores = problem.design.scores(w, residual[-2] - residual[:-2] @ origin)
+        gain = np.where(counted, problem.y * scores + residual[-1], 0.0)
+        gain[rows] = 0.0
+        batch = max(batch, int(kept.sum()))
+        rows = np.union1d(rows[kept], _top(gain, batch))
+        stuck = gain.max() <= 0 or distance >= best
+        if stuck or effort < 0 or 2 * A.size > _LARGEST_MATRIX or give_up():
+            return None
+        best = distance
+
+
+def _top(merit: Floats, count: int) -> Indices:
+    rows = np.argpartition(-merit, min(count, len(merit)) - 1)[:count]
+    return np.sort(rows[merit[rows] > 0])
+
+
+def _equations(problem: Problem, rows: Indices) -> tuple[Floats, Indices, Floats, Floats]:
+    """A with a column (y x, y, 1) for each row, so that a witness solves A u = (0, 0, 1).
+
+    x keeps only the columns in use, is measured from `origin`, and each equation is divided by its
+    `unit`, so that neither a shift nor a scale of the data matters.
+    """
+    X, y = problem.design.take(rows), problem.y[rows]
+    columns = np.unique(X.indices) if problem.design.is_sparse else np.arange(X.shape[1])
+    X = X[:, columns].toarray() if problem.design.is_sparse else X
+    origin = X[0] * problem.intercept
+    A = np.vstack([(X - origin).T * y, y * problem.intercept, np.ones(len(y))])
+    unit = np.abs(A).max(axis=1)
+    unit[unit == 0] = 1.0
+    return A / unit[:, None], columns, origin, unit
+
+
+def _checked(problem: Problem, rows: Indices, weights: Floats) -> Witness | None:
+    """Refine the weights to the last digit, and accept them only if the sum cancels to rounding."""
+    rows, weights = rows[weights > _TOLERANCE], weights[weights > _TOLERANCE]
+    A = _equations(problem, rows)[0]
+    target = np.eye(1, len(A), len(A) - 1)[0]
+    weights = weights + np.linalg.lstsq(A, target - A @ weights)[0]
+    weights = np.maximum(weights, 0.0) / np.maximum(weights, 0.0).sum()
+    residual = float(np.abs(A[:-1] @ weights).max())
+    if not residual <= _TOLERANCE:
+        return None
+    kept = weights > 0
+    return Witness(rows[kept], problem.y[rows[kept]], weights[kept], residual)

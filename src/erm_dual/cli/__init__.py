@@ -1,0 +1,1 @@
+"""The `erm-dual` command."""

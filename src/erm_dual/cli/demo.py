@@ -1,0 +1,23 @@
+"""The library's main job, on a real data set."""
+
+from sklearn.datasets import load_breast_cancer
+
+from erm_dual.backends.conic import installed_solvers
+from erm_dual.modeling import dual, primal
+from erm_dual.problem import soft_margin_svm
+from erm_dual.validation.cross_check import cross_check
+
+
+def demo() -> int:
+    X, y = load_breast_cancer(return_X_y=True)
+    svm = soft_margin_svm((X - X.mean(axis=0)) / X.std(axis=0), y, C=1.0, intercept=True)
+    print("Wisconsin breast cancer data (Wolberg, Street and Mangasarian), standardized.\n")
+    print(primal(svm), dual(svm), sep="\n\n", end="\n\n")
+    interior_point = "ecos"
+    if interior_point not in installed_solvers():
+        print("ECOS is not installed (it has no wheel for this platform), so Clarabel stands in.\n")
+        interior_point = "clarabel"
+    print("Solving; the first run also compiles, for a few seconds.\n", flush=True)
+    report = cross_check(svm, ["sdca", "osqp", interior_point])
+    print(report, report.best, sep="\n\n")
+    return 0 if report.ok else 3

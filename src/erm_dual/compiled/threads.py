@@ -1,0 +1,100 @@
+"""Running kernels on several cores, without competing with BLAS for them.
+
+Kernels release the GIL, so ordinary Python threads run them in parallel. Unlike Numba's own
+threading layers, those are safe both under concurrent solves and after a fork.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Waking a thread takes about 30 microseconds, in which a kernel reads some 60,000 entries.
+_SMALLEST_SHARE = 100_000
+
+_allowed: ContextVar[int] = ContextVar("threads", default=1)
+
+
+def default_threads() -> int:
+    """The cores that this process may use (NUMBA_NUM_THREADS, which joblib sets), up to 8."""
+    return min(int(numba.config.NUMBA_NUM_THREADS), 8)
+
+
+def shares(work: float) -> int:
+    """Into how many parts to split a job that reads `work` entries."""
+    return max(1, min(_allowed.get(), int(work // _SMALLEST_SHARE)))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool per process id: a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(thread_name_prefix="erm_dual")
+
+
+def run_all(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
+    """[function(part) for part in parts], all at once."""
+    if len(parts) == 1:
+        return [function(parts[0])]
+    others = [_pool(os.getpid()).submit(function, part) for part in parts[1:]]
+    try:
+        first = function(parts[0])
+    except BaseException:
+        wait(others)  # nothing keeps writing after Ctrl-C
+        raise
+    return [first, *(future.result() for future in others)]
+
+
+class _Blas:
+    """Holds BLAS, whose thread count is process-wide, to one thread while any solve runs."""
+
+    def __init__(self) -> None:
+        self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.original: list[int] = []
+
+    def set(self, counts: Sequence[int]) -> None:
+        for library, count in zip(self.libraries, counts, strict=False):
+            library.set_num_threads(count)
+
+    def hold(self) -> None:
+        with self.lock:
+            self.holders += 1
+            if self.holders == 1:
+                self.original = [library.get_num_threads() for library in self.libraries]
+                self.set([1] * len(self.libraries))
+
+    def release(self) -> None:
+        with self.lock:
+            self.holders -= 1
+            if self.holders == 0:
+                self.set(self.original)
+
+
+@cache
+def _blas(process: int) -> _Blas:
+    return _Blas()
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[Any]:
+    """Let kernels use `count` threads, and BLAS one in each, so that no two pools compete."""
+    blas = _blas(os.getpid())
+    token = _allowed.set(count)
+    blas.hold()
+    try:
+        yield
+    finally:
+        blas.release()
+        _allowed.reset(token)

@@ -1,0 +1,23 @@
+"""The errors and warnings that the library raises."""
+
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """The base of every error that erm_dual raises on purpose."""
+
+
+class InputError(Error, ValueError):
+    """An argument cannot be used. The message names it and says why."""
+
+
+class UnsupportedError(InputError):
+    """A backend cannot take this problem. The message says why, and which backends can."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A solve ended without a proof."""
+
+
+def unknown_name(argument: str, name: object, choices: Iterable[str]) -> InputError:
+    return InputError(f"{argument}={name!r} is unknown; choose one of: {', '.join(choices)}")

@@ -1,0 +1,126 @@
+"""The primal and the dual as cvxpy programs, each with its way back to (w, b, alpha).
+
+Every objective is `scale` times P or D. Equalities are written as `lhs - rhs == 0`, because cvxpy
+may swap the sides of `lhs == rhs`, and with them the sign of the multiplier.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from erm_dual.arrays import Expression, Floats, Matrix
+from erm_dual.certificate.judge import Candidate
+from erm_dual.problem import SVM, Problem
+
+
+class Formulation(NamedTuple):
+    cvxpy: Any
+    variables: dict[str, Expression]
+    constraints: dict[str, Expression]
+    read: Callable[[], Candidate]  #: the point that a solver left in the program
+
+
+def primal_formulation(problem: Problem, scale: float) -> Formulation:
+    """min (1/S) sum s_i phi_i(z_i) + (lam/2) w'Hw subject to z = X w + b, or an SVM's form."""
+    y, weights, counted = problem.y, _row_weights(problem, scale), _counted(problem)
+    variables = {"w": cp.Variable(problem.design.d, name="w")}
+    scores = _matrix(problem) @ variables["w"]
+    if problem.intercept:
+        variables["b"] = cp.Variable(name="b")
+        scores = scores + variables["b"]
+
+    # The multiplier of `link`, which covers `rows`, is `factor` times alpha.
+    if not isinstance(problem, SVM):
+        z = variables["z"] = cp.Variable(len(y), name="z")
+        risk = weights[counted] @ problem.loss.cvxpy_value(z[counted], y[counted])
+        constraints = {"scores": z - scores == 0} | problem.loss.cvxpy_constraints(
+            z[counted], y[counted]
+        )
+        link, rows, factor = "scores", slice(None), weights
+    elif problem.has_hard_margin:
+        risk, constraints = 0, problem.loss.cvxpy_constraints(scores[counted], y[counted])
+        link, rows, factor = "margin", counted, weights * y
+    else:
+        slack = variables["slack"] = cp.Variable(len(y), name="slack")
+        risk = weights @ slack
+        constraints = {"margin": cp.multiply(y, scores) >= 1 - slack, "slack": slack >= 0}
+        link, rows, factor = "margin", slice(None), weights * y
+
+    def read() -> Candidate:
+        alpha = None
+        if constraints[link].dual_value is not None:
+            alpha = np.zeros(len(y))
+            alpha[rows] = constraints[link].dual_value
+            alpha *= _reciprocal(factor)
+        b = variables["b"].value if problem.intercept else None
+        return Candidate(variables["w"].value, 0.0 if b is None else float(b), alpha)
+
+    objective = cp.Minimize(risk + cp.sum_squares(_root(problem, scale) @ variables["w"]) / 2)
+    return Formulation(
+        cp.Problem(objective, list(constraints.values())), variables, constraints, read
+    )
+
+
+def dual_formulation(problem: Problem, scale: float) -> Formulation:
+    """max (1/S) sum s_i * -phi_i*(-alpha_i) - (lam/2) w'Hw, for every loss, from its conjugate.
+
+    The last term is |u|^2 / 2, for a variable u tied to alpha by an equality. That avoids the
+    n x n Gram matrix, and the equality's multiplier, -w, is better than w(alpha) at small lam.
+    """
+    y, weights, counted = problem.y, _row_weights(problem, scale), _counted(problem)
+    # An SVM's variable is a = C s y alpha.
+    name, factor = (
+        ("a", weights * y) if isinstance(problem, SVM) else ("alpha", 1.0 * (weights > 0))
+    )
+    variable, u = cp.Variable(len(y), name=name), cp.Variable(problem.design.d, name="u")
+    alpha = cp.multiply(_reciprocal(factor), variable)
+    weighted = cp.multiply(weights, alpha)
+
+    constraints = {"recovery": _root(problem, scale).T @ u - _matrix(problem).T @ weighted == 0}
+    ends = np.where(factor != 0, problem.domain, 0.0) * factor
+    low, high = ends.min(axis=0), ends.max(axis=0)
+    if len(bounded := np.flatnonzero(np.isfinite(low))):
+        constraints["lower"] = variable[bounded] >= low[bounded]
+    if len(bounded := np.flatnonzero(np.isfinite(high))):
+        constraints["upper"] = variable[bounded] <= high[bounded]
+    if problem.intercept:
+        constraints["intercept"] = cp.sum(weighted) == 0
+
+    def read() -> Candidate:
+        minus_w = constraints["recovery"].dual_value
+        b = constraints["intercept"].dual_value if problem.intercept else None
+        return Candidate(
+            None if minus_w is None else -minus_w, 0.0 if b is None else float(b), alpha.value
+        )
+
+    conjugates = problem.loss.cvxpy_conjugate(alpha[counted], y[counted])
+    objective = cp.Maximize(-(weights[counted] @ conjugates) - cp.sum_squares(u) / 2)
+    program = cp.Problem(objective, list(constraints.values()))
+    return Formulation(program, {name: variable, "u": u}, constraints, read)
+
+
+FORMULATIONS = {"primal": primal_formulation, "dual": dual_formulation}
+
+
+def _root(problem: Problem, scale: float) -> Matrix:
+    """R with R'R = scale * lam * H. Then |R w|^2 is near 1 when the objective is, as cones need."""
+    return np.sqrt(scale * problem.lam) * problem.metric.root()
+
+
+def _matrix(problem: Problem) -> Matrix:
+    return problem.design.take(slice(None))
+
+
+def _row_weights(problem: Problem, scale: float) -> Floats:
+    return problem.sample_weight * (scale / problem.total_weight)
+
+
+def _counted(problem: Problem) -> Any:
+    """An index of the rows of positive weight."""
+    return slice(None) if problem.sample_weight.all() else np.flatnonzero(problem.sample_weight)
+
+
+def _reciprocal(x: Floats) -> Floats:
+    return np.divide(1.0, x, out=np.zeros(len(x)), where=x != 0)

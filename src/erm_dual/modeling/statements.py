@@ -1,0 +1,131 @@
+"""The objects that `primal`, `lagrangian` and `dual` return."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from erm_dual.arrays import Expression, Floats
+from erm_dual.certificate.judge import Candidate
+from erm_dual.errors import InputError
+from erm_dual.modeling import notation
+from erm_dual.modeling.typesetting import Line, as_latex, as_text
+from erm_dual.problem import SVM, Problem, checks
+from erm_dual.problem.problem import require_problem
+from erm_dual.text import Printable
+
+if TYPE_CHECKING:
+    from erm_dual.modeling.formulations import Formulation
+
+
+class _Statement(Printable):
+    def __init__(self, problem: Problem, typeset: tuple[str, list[Line]]) -> None:
+        self.problem, self._typeset = problem, typeset
+
+    def __str__(self) -> str:
+        return as_text(*self._typeset)
+
+    def latex(self) -> str:
+        """An `aligned` environment (amsmath), for use inside display math."""
+        return as_latex(*self._typeset)
+
+    def _repr_latex_(self) -> str:
+        return f"$$\n{self.latex()}\n$$"
+
+
+class Program(_Statement):
+    """The primal or the dual. Its cvxpy program is built on first use, and is yours to change."""
+
+    def __init__(self, problem: Problem, form: str, typeset: tuple[str, list[Line]]) -> None:
+        super().__init__(problem, typeset)
+        self.form = form
+
+    @cached_property
+    def _formulation(self) -> "Formulation":
+        from erm_dual.modeling.formulations import FORMULATIONS  # printing needs no cvxpy
+
+        return FORMULATIONS[self.form](self.problem, self.problem.scale)
+
+    @property
+    def cvxpy(self) -> Any:
+        """A `cvxpy.Problem` whose optimal value is P* or D*, on the problem's own scale."""
+        return self._formulation.cvxpy
+
+    @property
+    def variables(self) -> dict[str, Expression]:
+        return self._formulation.variables
+
+    @property
+    def constraints(self) -> dict[str, Expression]:
+        return self._formulation.constraints
+
+    def candidate(self) -> Candidate:
+        """(w, intercept, alpha), from the variables and multipliers of the last cvxpy solve."""
+        return self._formulation.read()
+
+
+class Lagrangian(_Statement):
+    """The function whose saddle point the primal and dual optima form."""
+
+    def value(
+        self,
+        w: Any,
+        alpha: Any = None,
+        intercept: float = 0.0,
+        *,
+        z: Any = None,
+        slack: Any = None,
+        multipliers: dict[str, Any] | None = None,
+    ) -> float:
+        """L at a point, on the problem's own scale.
+
+        Give the dual point as `alpha`, or as `multipliers` by name, like those of a solution.
+        `z` defaults to the scores X w + b. In a soft-margin SVM `slack` takes its place, and
+        defaults to the least feasible one.
+        """
+        problem, n = self.problem, self.problem.design.n
+        w = checks.vector("w", w, problem.design.d, "columns")
+        if intercept and not problem.intercept:
+            raise InputError("intercept was given, but the problem has none")
+        named = self._multipliers(alpha, multipliers)
+        scores = problem.design.scores(w, float(intercept))
+        soft = "slack" in named
+        if (z is not None and isinstance(problem, SVM)) or (slack is not None and not soft):
+            raise InputError(
+                f"{'z' if slack is None else 'slack'} is not a variable of this problem"
+            )
+        if not isinstance(problem, SVM):
+            z = scores if z is None else checks.vector("z", z, n)
+            return problem.risk(z) + problem.penalty(w) + float(named["scores"] @ (z - scores))
+        shortfall = 1 - problem.y * scores
+        value = problem.scale * problem.penalty(w) + named["margin"] @ shortfall
+        if soft:
+            slack = np.maximum(shortfall, 0) if slack is None else checks.vector("slack", slack, n)
+            value += (problem.C * problem.sample_weight - named["margin"] - named["slack"]) @ slack
+        return float(value)
+
+    def _multipliers(self, alpha: Any, given: dict[str, Any] | None) -> dict[str, Floats]:
+        n = self.problem.design.n
+        if (alpha is None) == (given is None):
+            raise InputError("give exactly one of alpha and multipliers")
+        if given is None:
+            return self.problem.multipliers(checks.vector("alpha", alpha, n))
+        names = list(self.problem.multipliers(np.zeros(n)))
+        if set(given) != set(names):
+            raise InputError(f"multipliers must have the keys {names}, not {list(given)}")
+        return {name: checks.vector(f"multipliers[{name!r}]", given[name], n) for name in names}
+
+
+def primal(problem: Problem) -> Program:
+    """The primal: an SVM's with its margin constraints, any other's with z = X w + b."""
+    return Program(problem, "primal", notation.primal(require_problem(problem)))
+
+
+def lagrangian(problem: Problem) -> Lagrangian:
+    """The primal's Lagrangian, and the conditions under which it is stationary."""
+    return Lagrangian(problem, notation.lagrangian(require_problem(problem)))
+
+
+def dual(problem: Problem) -> Program:
+    """The Lagrangian dual, with the conjugate, its domain, and the formula that recovers w."""
+    return Program(problem, "dual", notation.dual(require_problem(problem)))

@@ -1,0 +1,6 @@
+"""The problem: checked data, the design X, the metric H, and the SVM constraint forms."""
+
+from erm_dual.problem.problem import Problem
+from erm_dual.problem.svm import SVM, hard_margin_svm, soft_margin_svm
+
+__all__ = ["SVM", "Problem", "hard_margin_svm", "soft_margin_svm"]

@@ -1,0 +1,129 @@
+"""Turns what a caller passes into clean numbers and arrays, or says what is wrong with it."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erm_dual.arrays import Floats
+from erm_dual.errors import InputError
+
+#: Squares and products of larger numbers would overflow float64.
+LARGEST = 1e150
+
+
+def positive_number(name: str, value: Any) -> float:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, float | Real)
+        or not 0 < float(value) < math.inf
+    ):
+        raise InputError(f"{name} must be a positive finite number, not {value!r}")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _as_array(name: str, value: Any) -> NDArray[Any]:
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise InputError(f"{name} has masked (missing) entries")
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"{name} is not rectangular: its rows differ in length") from error
+
+
+def real_array(name: str, value: Any) -> NDArray[Any]:
+    """An array of a real numeric type; it is the caller's own where that already is one."""
+    array = _as_array(name, value)
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind != "O":
+        raise InputError(f"{name} must hold real numbers, not values of type {array.dtype}")
+    for position, item in np.ndenumerate(array):
+        if not isinstance(item, float | int | np.bool_) and not hasattr(item, "__float__"):
+            raise InputError(f"{name}{list(position) or ''} is {item!r}, which is not a number")
+    return array.astype(np.float64)
+
+
+def describe_bad(value: float) -> str:
+    if math.isnan(value):
+        return "NaN"
+    return "infinite" if math.isinf(value) else f"{value:g}, beyond the limit of {LARGEST:g}"
+
+
+def require_finite(name: str, array: NDArray[Any]) -> None:
+    if array.size and not (array.min() > -LARGEST and array.max() < LARGEST):
+        position = [int(i) for i in np.argwhere(~(np.abs(array) < LARGEST))[0]]
+        raise InputError(f"{name}{position} is {describe_bad(array[tuple(position)])}")
+
+
+def _one_each(name: str, array: NDArray[Any], size: int, of: str) -> NDArray[Any]:
+    if array.shape not in ((size,), (size, 1)):
+        raise InputError(
+            f"{name} must have one entry for each of X's {size} {of}, but has shape {array.shape}"
+        )
+    return array.reshape(size)
+
+
+def shaped(name: str, value: Any, size: int, of: str) -> Floats:
+    """A float64 copy with one entry for each of X's rows or columns."""
+    return _one_each(name, real_array(name, value), size, of).astype(np.float64)
+
+
+def vector(name: str, value: Any, size: int, of: str = "rows") -> Floats:
+    """`shaped`, and finite."""
+    copy = shaped(name, value, size, of)
+    require_finite(name, copy)
+    return copy
+
+
+def sample_weights(value: Any, n: int) -> Floats:
+    weights = vector("sample_weight", value, n)
+    if weights.min() < 0:
+        row = int(weights.argmin())
+        raise InputError(f"sample_weight[{row}] is negative ({weights[row]:g})")
+    if weights.max() == 0:
+        raise InputError("sample_weight is all zero, which leaves no rows")
+    return weights
+
+
+def signs(y: Any, n: int) -> tuple[Floats, NDArray[Any]]:
+    """Labels as -1 and +1, and the two classes in that order. The one that sorts last is +1."""
+    labels = _one_each("y", _as_array("y", y), n, "rows")
+    if labels.dtype.kind in "fiub":
+        classes = np.array([labels.min(), labels.max()])
+        if labels.dtype.kind == "f" and not math.isfinite(classes.sum()):
+            require_finite("y", labels.astype(np.float64))
+    else:
+        classes = _sorted_labels(labels)[[0, -1]]
+    positive = labels == classes[1]
+    if np.count_nonzero(positive | (labels == classes[0])) < n:
+        found = _sorted_labels(labels)
+        shown = ", ".join(map(repr, found[:5].tolist())) + (", ..." if len(found) > 5 else "")
+        raise InputError(f"y has {len(found)} labels ({shown}), but this loss takes two")
+    if classes[0] == classes[1] and classes[0] in (-1, 1) and labels.dtype.kind != "b":
+        return labels.astype(np.float64), np.array([-1, 1])
+    return positive * 2.0 - 1.0, classes
+
+
+def _sorted_labels(labels: NDArray[Any]) -> NDArray[Any]:
+    try:
+        found = np.unique(labels)
+        if labels.dtype.kind != "c" and all(x is not None and x == x for x in found):
+            return found
+    except TypeError:
+        pass
+    raise InputError("y has missing labels, or labels that cannot be sorted together")

@@ -1,0 +1,131 @@
+"""The design matrix X: checked once, wrapped once, and not copied if it is C-ordered or CSR."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.compiled.rows import Rows
+from erm_dual.compiled.threads import run_all, shares
+from erm_dual.errors import InputError
+from erm_dual.problem import checks, products
+
+R = TypeVar("R")
+
+#: Visiting a row costs about as much as reading this many entries of it.
+ROW_COST = 10
+
+
+class Design:
+    """The rows x_i - centre of a C-ordered or CSR matrix, and their products with vectors."""
+
+    def __init__(self, matrix: Matrix, centre: Floats | None = None) -> None:
+        self.matrix = matrix
+        self.n: int = matrix.shape[0]
+        self.d: int = matrix.shape[1]
+        self.is_sparse = not isinstance(matrix, np.ndarray)
+        if self.is_sparse:
+            self.rows = Rows(*map(_read_only, (matrix.data, matrix.indices, matrix.indptr)), self.d)
+        else:
+            self.rows = Rows(_read_only(matrix.reshape(-1)), None, None, self.d, centre)
+        self.entries = len(self.rows.values)
+        #: The cost of one pass, in entries read.
+        self.work = self.entries + ROW_COST * self.n
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Design, (self.matrix, self.rows.centre)
+
+    def split(self, work: float | None = None) -> list[tuple[int, int]]:
+        """Ranges of rows with equal work, one for each thread that a job is worth."""
+        count = shares(self.work if work is None else work)
+        if count == 1:
+            return [(0, self.n)]
+        cuts = [self.n * k // count for k in range(count + 1)]
+        if self.is_sparse:
+            cost = self.rows.indptr + ROW_COST * np.arange(self.n + 1)
+            cuts = np.searchsorted(cost, [cost[-1] * k // count for k in range(count + 1)]).tolist()
+        return list(pairwise(cuts))
+
+    def map(self, kernel: Callable[..., R], *arguments: Any) -> list[R]:
+        """kernel(rows, first, last, *arguments) over all the rows, in parallel."""
+        return run_all(lambda part: kernel(self.rows, *part, *arguments), self.split())
+
+    def scores(self, w: Floats, b: float = 0.0) -> Floats:
+        """X w + b."""
+        out = np.empty(self.n)
+        self.map(products.fill_scores, w, b, out)
+        return out
+
+    def combine(self, c: Floats) -> Floats:
+        """X' c."""
+        return reduce(np.add, self.map(products.combination, c))
+
+    @cached_property
+    def square_norms(self) -> Floats:
+        out = np.empty(self.n)
+        self.map(products.fill_square_norms, out)
+        return out
+
+    def take(self, rows: Indices | slice) -> Matrix:
+        """Some rows as a new float64 matrix, sparse if X is."""
+        if self.is_sparse:
+            return sp.csr_array(self.matrix[rows], dtype=np.float64, copy=True)
+        centre = 0.0 if self.rows.centre is None else self.rows.centre
+        return np.subtract(self.matrix[rows], centre, dtype=np.float64)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Kernels then cannot write to the caller's data, and compile once whoever owns it."""
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
+    return view
+
+
+def _storage_type(dtype: np.dtype[Any]) -> type:
+    return np.float32 if dtype == np.float32 else np.float64
+
+
+def as_design(X: Any, name: str = "X") -> Design:
+    """Check a dense or sparse matrix, a list of rows or a data frame, and wrap it."""
+    matrix = X if sp.issparse(X) else checks.real_array(name, X)
+    if matrix.shape[:1] == (0,):
+        raise InputError(f"{name} has no rows")
+    if matrix.ndim != 2:
+        raise InputError(
+            f"{name} must have two dimensions, rows by columns, not shape {matrix.shape}"
+        )
+    if matrix.shape[1] == 0:
+        raise InputError(f"{name} has no columns")
+    if matrix is X and sp.issparse(X):
+        design = _sparse_design(X, name)
+    else:
+        design = Design(np.require(matrix, _storage_type(matrix.dtype), "CA"))
+    if not design.square_norms.max() < checks.LARGEST**2:
+        row = int(np.argmin(design.square_norms < checks.LARGEST**2))
+        values = sp.csr_array(design.take(slice(row, row + 1))).toarray()[0]
+        column = int(np.argmax(np.nan_to_num(np.abs(values), nan=math.inf)))
+        raise InputError(f"{name}[{row}, {column}] is {checks.describe_bad(values[column])}")
+    return design
+
+
+def _sparse_design(X: Any, name: str) -> Design:
+    if X.dtype.kind not in "fiub":
+        raise InputError(f"{name} must hold real numbers, not values of type {X.dtype}")
+    X = X.tocsr()
+    if X.dtype != _storage_type(X.dtype):
+        X = sp.csr_array((X.data.astype(np.float64), X.indices, X.indptr), X.shape)
+    design = Design(X)
+    structure = products.csr_structure(design.rows, design.n)
+    if structure == products.MALFORMED:
+        raise InputError(f"{name} is a damaged sparse matrix: its indices point outside it")
+    if structure == products.DUPLICATES:
+        X = X.copy()
+        X.sum_duplicates()
+        return Design(X)
+    return design

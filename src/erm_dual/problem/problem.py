@@ -1,0 +1,193 @@
+"""The problem, and the one place where its signs and scales are defined."""
+
+import copy
+import math
+from dataclasses import FrozenInstanceError
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erm_dual.arrays import Floats, Matrix
+from erm_dual.compiled import loss_calls
+from erm_dual.errors import InputError
+from erm_dual.losses import HardMargin, Loss, as_loss
+from erm_dual.losses.code import compile_loss
+from erm_dual.problem import checks
+from erm_dual.problem.design import Design, as_design
+from erm_dual.problem.metric import Identity, Metric, as_metric
+
+
+class Problem:
+    """A regularized risk minimization problem, with scores z_i = w'x_i + b and S = sum s_i.
+
+        primal    P(w, b)  = (1/S) sum s_i phi_i(z_i) + (lam/2) w'Hw
+        dual      D(alpha) = (1/S) sum s_i * -phi_i*(-alpha_i) - (lam/2) w(alpha)' H w(alpha)
+        recovery  w(alpha) = H^-1 (sum s_i alpha_i x_i) / (lam S)
+
+    Args:
+        X: n rows by d columns: an array, a SciPy sparse matrix, a list of rows or a data frame.
+            It is used in place, never changed, and must not change while the problem is in use.
+        y: n targets. For a classification loss any two labels; the one that sorts last is +1.
+        loss: a name such as "hinge", or an object from `erm_dual.losses`.
+        lam: the weight of the penalty. Give exactly one of lam and C.
+        C: another way to give lam = 1 / (C S). The hard margin needs neither, and takes C = 1.
+        intercept: whether b is free, and unpenalized, or 0.
+        sample_weight: the weights s_i >= 0, by default 1.
+        H: symmetric positive definite, as its diagonal or a dense or sparse matrix; by default I.
+    """
+
+    design: Design
+    y: Floats  #: the targets, with labels as -1 and +1
+    classes: NDArray[Any] | None  #: the labels that stand for -1 and +1
+    feature_names: list[Any] | None
+    loss: Loss
+    lam: float
+    intercept: bool
+    sample_weight: Floats
+    total_weight: float
+    metric: Metric
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        loss: str | Loss,
+        *,
+        lam: float | None = None,
+        C: float | None = None,
+        intercept: bool = False,
+        sample_weight: Any = None,
+        H: Any = None,
+    ) -> None:
+        loss, intercept = as_loss(loss), checks.flag("intercept", intercept)
+        design = as_design(X)
+        n = design.n
+        targets, classes = (
+            checks.signs(y, n) if loss.classification else (checks.vector("y", y, n), None)
+        )
+        if sample_weight is None:
+            weights, total, counted = np.ones(n), float(n), targets
+        else:
+            weights = checks.sample_weights(sample_weight, n)
+            total, counted = float(weights.sum()), targets[weights > 0]
+        if classes is not None and intercept and abs(counted.sum()) == len(counted):
+            cause = "y has only one class"
+            if abs(targets.sum()) < n:
+                cause = "sample_weight: only one class has positive sample weight"
+            raise InputError(f"{cause}, so an intercept would run off to infinity")
+        loss.check_targets(counted, intercept)
+        if isinstance(loss, HardMargin) and lam is None and C is None:
+            C = 1.0
+        vars(self).update(
+            design=design,
+            y=targets,
+            classes=classes,
+            feature_names=list(X.columns) if hasattr(X, "columns") else None,
+            loss=loss,
+            lam=_penalty_weight(lam, C, total),
+            intercept=intercept,
+            sample_weight=weights,
+            total_weight=total,
+            metric=as_metric(H, design.d),
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise FrozenInstanceError(f"a Problem cannot change; state a new one with another {name}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Compiled addresses mean nothing in another process, or for another loss.
+        return {name: value for name, value in vars(self).items() if name not in ("code", "domain")}
+
+    def __repr__(self) -> str:
+        return f"Problem({self.loss!r}, lam={self.lam:g}, {self._describe_data()})"
+
+    def _describe_data(self) -> str:
+        facts = [f"{self.design.n} rows x {self.design.d} columns"]
+        facts += ["intercept"] * self.intercept + ["weighted"] * self.is_weighted
+        return ", ".join(facts + ["with H"] * self.has_metric)
+
+    def _replace(self, **fields: Any) -> Self:
+        """A problem that shares everything but these fields, which are taken unchecked."""
+        other = copy.copy(self)
+        vars(other).update(fields)
+        return other
+
+    @property
+    def X(self) -> Matrix:
+        return self.design.matrix
+
+    @property
+    def C(self) -> float:
+        return 1.0 / (self.lam * self.total_weight)
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool((self.sample_weight != 1).any())
+
+    @property
+    def has_metric(self) -> bool:
+        return not isinstance(self.metric, Identity)
+
+    @property
+    def has_hard_margin(self) -> bool:
+        return isinstance(self.loss, HardMargin)
+
+    @property
+    def scale(self) -> float:
+        """Reported objective values are this multiple of P and D."""
+        return 1.0
+
+    @cached_property
+    def code(self) -> loss_calls.LossCode:
+        return compile_loss(self.loss)
+
+    @cached_property
+    def domain(self) -> tuple[Floats, Floats]:
+        """The lower and upper bound of each alpha_i."""
+        return loss_calls.bounds(self.code, self.y)
+
+    def risk(self, scores: Floats) -> float:
+        """(1/S) sum s_i phi_i(z_i)."""
+        return loss_calls.risk(self.code, scores, self.y, self.sample_weight) / self.total_weight
+
+    def conjugate_risk(self, alpha: Floats) -> float:
+        """(1/S) sum s_i phi_i*(-alpha_i)."""
+        total = loss_calls.conjugate_risk(self.code, alpha, self.y, self.sample_weight)
+        return total / self.total_weight
+
+    def penalty(self, w: Floats) -> float:
+        """(lam/2) w'Hw."""
+        return 0.5 * self.lam * self.metric.square_norm(w)
+
+    def recover(self, alpha: Floats) -> Floats:
+        """w(alpha)."""
+        return self.recover_from_sum(self.design.combine(self.sample_weight * alpha))
+
+    def recover_from_sum(self, combination: Floats) -> Floats:
+        """w(alpha), given sum s_i alpha_i x_i."""
+        return self.metric.solve(combination) * self.C
+
+    def multipliers(self, alpha: Floats) -> dict[str, Floats]:
+        """The multipliers of the primal's constraints, by name."""
+        return {"scores": self.sample_weight * alpha / self.total_weight}
+
+
+def _penalty_weight(lam: Any, C: Any, total_weight: float) -> float:
+    if (lam is None) == (C is None):
+        given = "neither was" if lam is None else "both were"
+        raise InputError(f"give exactly one of lam and C, but {given} given")
+    name, value = ("lam", lam) if C is None else ("C", C)
+    value = checks.positive_number(name, value)
+    if not abs(math.log(value) + math.log(total_weight)) < math.log(checks.LARGEST):
+        raise InputError(f"{name}={value:g} is too extreme for float64 at this total sample weight")
+    return value if C is None else 1.0 / (value * total_weight)
+
+
+def require_problem(problem: Any) -> Problem:
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"problem must be a Problem or an SVM form, not a {type(problem).__name__}"
+        )
+    return problem

@@ -1,0 +1,128 @@
+"""The kernels that pass over X. Each covers the rows from `first` up to `last`."""
+
+import numpy as np
+from numba import uint64
+
+from erm_dual.arrays import Floats
+from erm_dual.compiled.intrinsics import fma
+from erm_dual.compiled.jit import kernel, ordered_helper, ordered_kernel
+from erm_dual.compiled.rows import Rows, entry, row_add, row_dot, span
+
+
+@kernel
+def fill_square_norms(X: Rows, first: int, last: int, out: Floats) -> None:
+    """out_i = |x_i|^2."""
+    for i in range(first, last):
+        start, length = span(X, i)
+        total = 0.0
+        for k in range(length):
+            total += entry(X, start, k)[1] ** 2
+        out[uint64(i)] = total
+
+
+@kernel
+def fill_scores(X: Rows, first: int, last: int, w: Floats, b: float, out: Floats) -> None:
+    """out_i = x_i' w + b."""
+    for i in range(first, last):
+        out[uint64(i)] = row_dot(X, i, w) + b
+
+
+@kernel
+def combination(X: Rows, first: int, last: int, c: Floats) -> Floats:
+    """sum c_i x_i. Rows with c_i = 0 are not read."""
+    total = np.zeros(X.width)
+    for i in range(first, last):
+        if c[uint64(i)] != 0.0:
+            row_add(X, i, c[uint64(i)], total)
+    return total
+
+
+@kernel
+def scores_and_combination(
+    X: Rows, first: int, last: int, w: Floats, b: float, s: Floats, alpha: Floats, out: Floats
+) -> Floats:
+    """Fills out_i = x_i' w + b and returns sum s_i alpha_i x_i, reading X once."""
+    total = np.zeros(X.width)
+    for i in range(uint64(first), uint64(last)):
+        out[i] = row_dot(X, i, w) + b
+        if alpha[i] != 0.0:
+            row_add(X, i, s[i] * alpha[i], total)
+    return total
+
+
+@ordered_helper
+def add_product(high: float, low: float, a: float, b: float) -> tuple[float, float]:
+    """(high + low) + a b, kept as two floats so that no digit is lost."""
+    product = a * b
+    total = high + product
+    part = total - high
+    return total, low + (fma(a, b, -product) + ((high - (total - part)) + (product - part)))
+
+
+@ordered_kernel
+def exact_dot(a: Floats, b: Floats, start: float) -> float:
+    """start + a' b, as if computed with twice float64's digits."""
+    high, low = start, 0.0
+    for i in range(len(a)):
+        high, low = add_product(high, low, a[i], b[i])
+    return high + low
+
+
+@ordered_kernel
+def exact_scores_and_combination(
+    X: Rows, first: int, last: int, w: Floats, b: float, s: Floats, alpha: Floats, out: Floats
+) -> tuple[Floats, Floats, float]:
+    """`scores_and_combination` with twice the digits; the sum comes as a high and a low part.
+
+    Also returns the largest |x_i|' |w|, to which a plain score's rounding error is proportional.
+    """
+    total, total_low = np.zeros(X.width), np.zeros(X.width)
+    largest = 0.0
+    for i in range(first, last):
+        start, length = span(X, i)
+        high, low, size = b, 0.0, 0.0
+        for k in range(length):
+            j, x = entry(X, start, k)
+            high, low = add_product(high, low, x, w[j])
+            size += abs(x * w[j])
+        out[i] = high + low
+        if s[i] != 0.0:
+            largest = max(largest, size)
+        c, c_low = add_product(0.0, 0.0, s[i], alpha[i])
+        if c != 0.0:
+            for k in range(length):
+                j, x = entry(X, start, k)
+                total[j], total_low[j] = add_product(total[j], total_low[j] + c_low * x, c, x)
+    return total, total_low, largest
+
+
+VALID, DUPLICATES, MALFORMED = 0, 1, 2
+
+
+@kernel
+def csr_structure(X: Rows, n: int) -> int:
+    """Whether CSR indices are valid. Columns may come in any order, but only once in a row."""
+    if X.indptr[0] != 0 or X.indptr[n] > min(len(X.indices), len(X.values)):
+        return MALFORMED
+    for i in range(n):
+        if X.indptr[i + 1] < X.indptr[i]:
+            return MALFORMED
+    last_row = np.empty(0, dtype=np.int64)  # in which each column was seen
+    verdict = VALID
+    for i in range(n):
+        columns = X.indices[X.indptr[i] : X.indptr[i + 1]]
+        disorder = 0
+        for k in range(len(columns) - 1):
+            disorder |= columns[k] >= columns[k + 1]
+        if len(columns) == 0 or (not disorder and columns[0] >= 0 and columns[-1] < X.width):
+            continue
+        if len(last_row) == 0:
+            last_row = np.zeros(X.width, dtype=np.int64)
+        for k in range(len(columns)):
+            j = uint64(columns[k])
+            if j >= uint64(X.width):
+                return MALFORMED
+            if last_row[j] == i + 1:
+                verdict = DUPLICATES
+            last_row[j] = i + 1
+    return verdict

@@ -1,0 +1,55 @@
+"""The support vector machine in its textbook constraint forms."""
+
+from typing import Any
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.problem import checks
+from erm_dual.problem.problem import Problem
+
+
+class SVM(Problem):
+    """A hinge or hard-margin problem that is stated, and reports, on the textbook scale.
+
+        primal  min w'Hw / 2 + C sum s_i e_i   s.t. y_i z_i >= 1 - e_i, e_i >= 0
+
+    That is C S times P. The hard margin has no slack e, and C = 1.
+    """
+
+    def __repr__(self) -> str:
+        kind = "hard margin" if self.has_hard_margin else f"soft margin, C={self.C:g}"
+        return f"SVM({kind}, {self._describe_data()})"
+
+    @property
+    def scale(self) -> float:
+        return 1.0 / self.lam
+
+    def multipliers(self, alpha: Floats) -> dict[str, Floats]:
+        """a_i = C s_i y_i alpha_i for the margin constraints, and C s_i - a_i for e_i >= 0."""
+        cap = self.C * self.sample_weight
+        margin = cap * self.y * alpha + 0.0  # adding 0 clears the sign of -0
+        if self.has_hard_margin:
+            return {"margin": margin}
+        return {"margin": margin, "slack": np.subtract(cap, margin)}
+
+
+def soft_margin_svm(
+    X: Any,
+    y: Any,
+    C: float = 1.0,
+    *,
+    intercept: bool = False,
+    sample_weight: Any = None,
+    H: Any = None,
+) -> SVM:
+    """min w'Hw / 2 + C sum s_i e_i, subject to y_i (w'x_i + b) >= 1 - e_i and e_i >= 0."""
+    C = checks.positive_number("C", C)
+    return SVM(X, y, "hinge", C=C, intercept=intercept, sample_weight=sample_weight, H=H)
+
+
+def hard_margin_svm(
+    X: Any, y: Any, *, intercept: bool = False, sample_weight: Any = None, H: Any = None
+) -> SVM:
+    """min w'Hw / 2, subject to y_i (w'x_i + b) >= 1 for every row of positive weight."""
+    return SVM(X, y, "hard_margin", intercept=intercept, sample_weight=sample_weight, H=H)

@@ -1,0 +1,144 @@
+"""What a solve returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erm_dual.arrays import Floats, Indices
+from erm_dual.certificate.certificate import Certificate
+from erm_dual.certificate.kkt import KKT, kkt_residuals
+from erm_dual.certificate.witness import Witness
+from erm_dual.compiled.threads import default_threads, using_threads
+from erm_dual.errors import Error, InputError
+from erm_dual.problem import Problem
+from erm_dual.problem.design import as_design
+from erm_dual.text import Printable, table
+
+Status = Literal["optimal", "infeasible", "not_converged"]
+
+
+class Record(NamedTuple):
+    """One point of a solve's history."""
+
+    backend: str
+    iteration: int  #: passes of SDCA, steps of Newton, or attempts of a conic solver
+    seconds: float
+    primal_value: float
+    dual_value: float
+    certified: bool  #: the values are the certificate's, not the backend's running estimates
+
+    @property
+    def relative_gap(self) -> float:
+        gap = self.primal_value - self.dual_value
+        return gap / self.primal_value if 0 < self.primal_value < np.inf else abs(gap)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Solution(Printable):
+    """The best point found, and what the certificate proved about it.
+
+    Objective values are on the scale of P, or on the textbook scale for an SVM constraint form.
+    """
+
+    status: Status
+    certificate: Certificate
+    tol: float
+    backend: str  #: the backend that produced the last point
+    history: list[Record]
+    witness: Witness | None  #: the proof, if the status is "infeasible"
+    _screened: Indices  # rows whose optimal multiplier is proved to be 0
+
+    @property
+    def problem(self) -> Problem:
+        return self.certificate.problem
+
+    @property
+    def w(self) -> Floats:
+        return self.certificate.primal.w
+
+    @property
+    def intercept(self) -> float:
+        """b: 0 without an intercept, and the midpoint of its interval where it is not unique."""
+        return self.certificate.primal.intercept
+
+    @property
+    def intercept_interval(self) -> tuple[float, float]:
+        """The ends of the interval of b that is optimal with this w."""
+        return self.certificate.primal.intercept_interval
+
+    @property
+    def alpha(self) -> Floats:
+        """One dual-feasible multiplier per input row."""
+        return self.certificate.dual.alpha
+
+    @property
+    def primal_value(self) -> float:
+        return self.certificate.primal.value * self.problem.scale
+
+    @property
+    def dual_value(self) -> float:
+        return self.certificate.dual.value * self.problem.scale
+
+    @property
+    def gap(self) -> float:
+        return self.primal_value - self.dual_value
+
+    @property
+    def relative_gap(self) -> float:
+        return 0.0 if self.certificate.is_perfect_fit else self.certificate.relative_gap
+
+    @cached_property
+    def kkt(self) -> KKT:
+        return kkt_residuals(self.certificate, self.tol)
+
+    @cached_property
+    def support(self) -> Indices:
+        """The rows with alpha != 0, less those whose multiplier the gap proves to be 0."""
+        return np.setdiff1d(np.flatnonzero(self.alpha), self._screened, assume_unique=True)
+
+    @cached_property
+    def multipliers(self) -> dict[str, Floats]:
+        """The multipliers of the primal's constraints: "scores", or "margin" and "slack"."""
+        return self.problem.multipliers(self.alpha)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores w'x + b. A data frame's columns are matched by name."""
+        if self.status == "infeasible":
+            raise Error("the problem is infeasible, so there is no model; see the witness")
+        names = self.problem.feature_names
+        if names is not None and hasattr(X, "columns") and list(X.columns) != names:
+            if missing := [name for name in names if name not in X.columns]:
+                raise InputError(f"X lacks columns that the problem had: {missing}")
+            X = X[names]
+        with using_threads(default_threads()):
+            design = as_design(X)
+            if design.d != len(self.w):
+                raise InputError(f"X has {design.d} columns, but the problem had {len(self.w)}")
+            return design.scores(self.w, self.intercept)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Labels for a classification loss, the mean count for Poisson, else the scores."""
+        scores, classes = self.decision_function(X), self.problem.classes
+        if classes is None:
+            return self.problem.loss.prediction(scores)
+        return classes[(scores > 0).astype(np.intp)]
+
+    def __str__(self) -> str:
+        headline = f"{self.status}: {self.problem!r}, by {self.backend}"
+        if self.witness is not None:
+            return f"{headline}\n{self.witness}"
+        rows = [
+            ["primal value", f"{self.primal_value:.10g}"],
+            ["dual value", f"{self.dual_value:.10g}"],
+            ["relative gap", f"{self.relative_gap:.1e} (tol {self.tol:g})"],
+            ["KKT conditions", "hold" if self.kkt.ok else "fail: " + ", ".join(self.kkt.failures)],
+            ["support", f"{len(self.support)} of {len(self.alpha)} rows"],
+        ]
+        if self.problem.intercept:
+            low, high = (f"{end:.4g}" for end in self.intercept_interval)
+            interval = f", the midpoint of [{low}, {high}]" if low != high else ""
+            rows.append(["intercept", f"{self.intercept:.6g}{interval}"])
+        return f"{headline}\n{table([], rows)}"

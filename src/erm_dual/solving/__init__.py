@@ -1,0 +1,1 @@
+"""Chooses a backend, runs it, and certifies what it offers."""

@@ -1,0 +1,43 @@
+"""From what the caller wrote as `backend` to a backend that can take the problem."""
+
+from erm_dual.backends.protocol import Backend
+from erm_dual.backends.sdca import SDCA
+from erm_dual.errors import InputError, UnsupportedError, unknown_name
+from erm_dual.problem import Problem
+
+FORMS = ("primal", "dual")
+NATIVE: dict[str, Backend] = {"auto": SDCA(), "sdca": SDCA()}
+CONIC = ("osqp", "ecos", "clarabel")
+
+
+def as_backend(backend: str | Backend, form: str | None = None) -> Backend:
+    if form is not None and form not in FORMS:
+        raise unknown_name("form", form, FORMS)
+    if not isinstance(backend, str):
+        if isinstance(backend, type) or not isinstance(backend, Backend):
+            raise InputError(
+                f"backend must be a name, or an object with name, refusal and candidates, not {backend!r}"
+            )
+        return backend
+    name = backend.lower()
+    if name in NATIVE:
+        return NATIVE[name]
+    from erm_dual.backends.conic import Conic, installed_solvers  # importing cvxpy takes 0.4 s
+
+    if name not in CONIC and name not in installed_solvers():
+        raise unknown_name(
+            "backend", backend, dict.fromkeys([*NATIVE, *CONIC, *installed_solvers()])
+        )
+    return Conic(name, form or ("dual" if name == "osqp" else "primal"))  # the more reliable
+
+
+def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> Backend:
+    chosen = as_backend(backend, form)
+    if (reason := chosen.refusal(problem)) is not None:
+        able = [
+            name for name in (*NATIVE, *CONIC) if as_backend(name, form).refusal(problem) is None
+        ]
+        raise UnsupportedError(
+            f"backend {chosen.name!r} cannot take this problem: {reason}. These can: {', '.join(able)}"
+        )
+    return chosen

@@ -1,0 +1,178 @@
+"""`solve`: run a backend until the certificate proves one of its points."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from erm_dual.backends.protocol import Backend, Run
+from erm_dual.certificate.certificate import Certificate
+from erm_dual.certificate.judge import Candidate, judge
+from erm_dual.certificate.support import provably_zero
+from erm_dual.certificate.witness import Witness, find_witness
+from erm_dual.compiled.threads import default_threads, using_threads
+from erm_dual.errors import ConvergenceWarning, InputError
+from erm_dual.problem import Problem, checks
+from erm_dual.problem.problem import require_problem
+from erm_dual.solution import Record, Solution, Status
+from erm_dual.solving.choice import able_backend
+from erm_dual.solving.monitoring import ProgressPrinter, clock_without_compiling
+
+
+def solve(
+    problem: Problem,
+    backend: str | Backend = "auto",
+    tol: float = 1e-6,
+    *,
+    form: str | None = None,
+    time_limit: float | None = None,
+    max_iter: int | None = None,
+    warm_start: Solution | Candidate | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | Callable[[Record], None] = False,
+) -> Solution:
+    """Solve a problem and prove the answer. Without a proof, it warns and says "not_converged".
+
+    Args:
+        problem: a `Problem`, or an SVM constraint form.
+        backend: "auto", "sdca", "newton", "osqp", "ecos", "clarabel", the name of any other
+            installed cvxpy solver, or an object that follows `Backend`.
+        tol: the relative duality gap to prove, abs(P - D) <= tol * P.
+        form: which program a cvxpy solver gets, "primal" or "dual". By default OSQP gets the dual
+            and the others the primal.
+        time_limit: in seconds, compiling excluded. ECOS cannot be stopped within a solve.
+        max_iter: passes for SDCA, steps for Newton, or iterations of each conic solve.
+        warm_start: a solution of a similar problem, or a `Candidate`. Conic solvers ignore it.
+        seed: for SDCA's order of rows. A seed and a thread count fix the result.
+        threads: the most cores to use; by default all of them, up to 8.
+        progress: True to print to standard error, or a function that receives each `Record`.
+    """
+    solution = solve_quietly(
+        problem, backend, tol, form, time_limit, max_iter, warm_start, seed, threads, progress
+    )
+    warn_unless_proved(solution)
+    return solution
+
+
+def solve_quietly(
+    problem: Problem,
+    backend: str | Backend = "auto",
+    tol: float = 1e-6,
+    form: str | None = None,
+    time_limit: float | None = None,
+    max_iter: int | None = None,
+    warm_start: Solution | Candidate | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool | Callable[[Record], None] = False,
+    memory: dict[str, Any] | None = None,
+) -> Solution:
+    """`solve` without its warning."""
+    chosen = able_backend(require_problem(problem), backend, form)
+    if not checks.positive_number("tol", tol) < 1:
+        raise InputError(f"tol is a relative gap, and must be below 1, not {tol!r}")
+    threads = default_threads() if threads is None else checks.whole_number("threads", threads, 1)
+    with using_threads(threads), clock_without_compiling() as clock, np.errstate(all="ignore"):
+        run = Run(
+            float(tol),
+            None if max_iter is None else checks.whole_number("max_iter", max_iter, 1),
+            math.inf
+            if time_limit in (None, math.inf)
+            else checks.positive_number("time_limit", time_limit),
+            checks.whole_number("seed", seed, 0),
+            None if warm_start is None else _starting_point(problem, warm_start),
+            problem.scale,
+            clock,
+            progress if callable(progress) else ProgressPrinter() if progress else None,
+            memory={} if memory is None else memory,
+        )
+        return _run(problem, chosen, run)
+
+
+def warn_unless_proved(solution: Solution) -> None:
+    if solution.status != "not_converged":
+        return
+    reached = f"a relative gap of {solution.relative_gap:.1e}, above tol={solution.tol:g}"
+    if solution.primal_value == math.inf:
+        reached = "neither a feasible point nor a proof that there is none"
+    warnings.warn(
+        f"{solution.backend} stopped with {reached}. Try backend='auto' without max_iter or"
+        " time_limit, standardized features, or a larger lam or tol.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+
+
+def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
+    best: Certificate | None = None
+    name, iteration = backend.name, 0
+    effort = 1e6 + problem.design.work
+    for candidate in backend.candidates(problem, run):
+        latest = judge(problem, _checked(problem, candidate, f"backend {backend.name!r}"), run.tol)
+        best = latest if best is None or latest.proves(run.tol) else best.merged(latest)
+        last = run.history[-1] if run.history else None
+        name, iteration = (last.backend, last.iteration + last.certified) if last else (name, 1)
+        run.report(name, iteration, best.primal.value, best.dual.value, certified=True)
+        if best.proves(run.tol):
+            return _solution("optimal", best, name, run)
+        effort *= 2  # the search for a witness keeps pace with the solver
+        if witness := _witness(best, latest, effort, run):
+            return _solution("infeasible", best, name, run, witness)
+    best = best or judge(problem, Candidate(), run.tol)
+    witness = _witness(best, best, math.inf, run)
+    return _solution("infeasible" if witness else "not_converged", best, name, run, witness)
+
+
+def _witness(best: Certificate, latest: Certificate, effort: float, run: Run) -> Witness | None:
+    """Look for a proof of infeasibility, unless a feasible point is known."""
+    problem = best.problem
+    if not problem.has_hard_margin or best.primal.value < math.inf:
+        return None
+    suspicion = problem.sample_weight * latest.dual.alpha
+    return find_witness(problem, suspicion, effort, lambda: run.time_left() <= 0)
+
+
+def _solution(
+    status: Status, certificate: Certificate, backend: str, run: Run, witness: Witness | None = None
+) -> Solution:
+    """Zero the multipliers that the gap proves to be zero, unless the proof needs them."""
+    zeros = provably_zero(certificate)
+    if len(zeros):
+        problem, primal, dual = certificate
+        alpha = dual.alpha.copy()
+        alpha[zeros] = 0.0
+        cleaned = judge(problem, Candidate(primal.w, primal.intercept, alpha), run.tol)
+        if cleaned.proves(run.tol) and status == "optimal":
+            certificate = cleaned
+    return Solution(status, certificate, run.tol, backend, run.history, witness, zeros)
+
+
+def _starting_point(problem: Problem, start: Solution | Candidate) -> Candidate:
+    if isinstance(start, Solution):  # its multipliers are of use only if the rows are the same
+        alpha = start.alpha if len(start.alpha) == problem.design.n else None
+        start = (
+            Candidate()
+            if start.status == "infeasible"
+            else Candidate(start.w, start.intercept, alpha)
+        )
+    start = _checked(problem, start, "warm_start")
+    for name, part in zip(start._fields, start, strict=True):
+        if part is not None:
+            checks.require_finite(f"warm_start.{name}", np.atleast_1d(part))
+    return start
+
+
+def _checked(problem: Problem, candidate: Any, source: str) -> Candidate:
+    """Float64 arrays of the right shapes. Compiled code trusts them from here on."""
+    if not isinstance(candidate, Candidate):
+        raise InputError(f"{source} must give a Candidate, not a {type(candidate).__name__}")
+    w, b, alpha = candidate
+    design = problem.design
+    return Candidate(
+        None if w is None else checks.shaped(f"{source}: w", w, design.d, "columns"),
+        float(b),
+        None if alpha is None else checks.shaped(f"{source}: alpha", alpha, design.n, "rows"),
+    )

@@ -1,0 +1,1 @@
+"""Checks of solvers against each other."""

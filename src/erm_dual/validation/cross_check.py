@@ -1,0 +1,135 @@
+"""Solves one problem by every backend and form, and compares the answers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from erm_dual.backends.protocol import Backend
+from erm_dual.errors import InputError
+from erm_dual.problem import Problem
+from erm_dual.problem.problem import require_problem
+from erm_dual.solution import Solution
+from erm_dual.solving.choice import CONIC, FORMS, NATIVE, as_backend
+from erm_dual.solving.solve import solve_quietly
+from erm_dual.text import Printable, table
+
+
+@dataclass(frozen=True, repr=False)
+class CrossCheck(Printable):
+    """The solutions by route, such as "sdca" or "osqp dual", and what is wrong with any of them."""
+
+    solutions: dict[str, Solution]
+    seconds: dict[str, float]
+    skipped: dict[str, str]  #: the reason, for each route that does not apply
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.solutions) and not self.failures
+
+    @property
+    def best(self) -> Solution:
+        """The solution with the smallest gap, to which the others are compared."""
+        return min(self.solutions.values(), key=lambda solution: abs(solution.relative_gap))
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The reason, for each route that fails."""
+        faults = {route: self._fault(solution) for route, solution in self.solutions.items()}
+        return {route: fault for route, fault in faults.items() if fault}
+
+    def _fault(self, solution: Solution) -> str | None:
+        best = self.best
+        if solution.status == "not_converged":
+            return (
+                f"not converged; it fails {', '.join(solution.kkt.failures) or 'only by rounding'}"
+            )
+        if solution.status == "infeasible":
+            return (
+                "infeasible, but another route has a feasible point"
+                if best.status == "optimal"
+                else None
+            )
+        if not solution.kkt.ok:
+            return f"it fails {', '.join(solution.kkt.failures)}"
+        # Strong convexity puts each w within sqrt(2 gap / lam) of the optimum.
+        radii = [
+            math.sqrt(
+                abs(s.certificate.gap) + s.certificate.doubt + 1e-14 * s.certificate.primal.value
+            )
+            for s in (solution, best)
+        ]
+        if math.sqrt(solution.problem.penalty(solution.w - best.w)) > sum(radii):
+            return "its w is further from the best one than their gaps allow"
+        return None
+
+    def __str__(self) -> str:
+        header = ["route", "status", "primal", "dual", "gap", "feasible", "stationary", "slackness"]
+        header += ["recovery", "agreement", "seconds"]
+        rows = [
+            [route, solution.status, *self._figures(solution), f"{self.seconds[route]:.3f}"]
+            for route, solution in self.solutions.items()
+        ]
+        lines = [table(header, rows), _LEGEND] if rows else []
+        lines += [f"skipped {route}: {reason}" for route, reason in self.skipped.items()]
+        lines += [f"FAILED {route}: {reason}" for route, reason in self.failures.items()]
+        if self.ok:
+            lines.append(f"All {len(rows)} routes are proved {self.best.status}, and they agree.")
+        return "\n".join(lines)
+
+    def _figures(self, solution: Solution) -> list[str]:
+        if solution.status == "infeasible":
+            return ["-"] * 8
+        kkt, problem = solution.kkt, solution.problem
+        residuals = [
+            solution.relative_gap,
+            max(
+                kkt.primal_feasibility.value,
+                kkt.dual_feasibility.value,
+                kkt.intercept_balance.value,
+            ),
+            kkt.stationarity.value,
+            kkt.complementary_slackness.value,
+            *(
+                math.sqrt(
+                    problem.penalty(solution.w - other) / (problem.penalty(solution.w) or 1.0)
+                )
+                for other in (solution.certificate.dual.w, self.best.w)
+            ),
+        ]
+        values = [f"{solution.primal_value:.9g}", f"{solution.dual_value:.9g}"]
+        return values + [f"{residual:.0e}" if residual else "0" for residual in residuals]
+
+
+_LEGEND = "recovery is |w - w(alpha)| / |w|, and agreement is |w - the best route's w| / |w|."
+
+
+def cross_check(
+    problem: Problem,
+    backends: Sequence[str | Backend] | None = None,
+    tol: float = 1e-6,
+    **options: Any,
+) -> CrossCheck:
+    """Solve by every backend, and each conic one on the primal and on the dual.
+
+    `options`, such as `time_limit`, go to each `solve`.
+    """
+    require_problem(problem)
+    if backends is None:
+        backends = [name for name in (*NATIVE, *CONIC) if name != "auto"]
+    if isinstance(backends, str) or len(backends) == 0:
+        raise InputError(f"backends must be a list of at least one backend, not {backends!r}")
+    report = CrossCheck({}, {}, {})
+    for entry in backends:
+        has_forms = isinstance(entry, str) and entry.lower() not in NATIVE
+        for form in FORMS if has_forms else FORMS[:1]:
+            backend = as_backend(entry, form)
+            route = f"{backend.name} {form}" if has_forms else backend.name
+            while route in report.solutions:
+                route += "'"
+            if (reason := backend.refusal(problem)) is not None:
+                report.skipped[route] = reason
+                continue
+            report.solutions[route] = solution = solve_quietly(problem, backend, tol, **options)
+            report.seconds[route] = solution.history[-1].seconds if solution.history else 0.0
+    return report
