@@ -5,18 +5,14 @@ import itertools
 import pytest
 from data import random_metric, random_weights, real_data, stated
 from reference import EXPONENTIAL_CONE, LOSSES, assert_proved
+from routes import every_route
 
 import erm_dual as ed
 
-ROUTES = [("sdca", "primal")]
-ROUTES += itertools.product(["osqp", "ecos", "clarabel"], ["primal", "dual"])
 
-
-@pytest.mark.parametrize(("backend", "form"), ROUTES)
+@every_route
 @pytest.mark.parametrize("loss", LOSSES)
 def test_route_reaches_the_true_gap(loss, backend, form):
-    if backend == "ecos":
-        pytest.importorskip("ecos")
     X, y = real_data(loss)
     if backend == "osqp" and loss in EXPONENTIAL_CONE:
         with pytest.raises(

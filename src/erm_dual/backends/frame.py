@@ -4,7 +4,6 @@ import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.certificate.judge import Candidate
-from erm_dual.certificate.polish import best_shifts
 from erm_dual.certificate.repair import feasible_multipliers
 from erm_dual.problem import Problem
 from erm_dual.problem.centring import centred
@@ -25,14 +24,19 @@ class Frame:
         return Candidate(w, 0.0 if self._centre is None else exact_dot(self._centre, -w, b), alpha)
 
     def intercept_of(self, start: Candidate | None) -> float:
-        """A warm start's b in this frame; for a cold regression, the best b at w = 0."""
+        """A warm start's b in this frame; for a cold regression, the mean target's."""
         if self._centre is None:
             return 0.0
         if start is not None and start.w is not None:
             return exact_dot(self._centre, start.w, start.intercept)
-        if self.problem.loss.classification:
+        problem = self.problem
+        if problem.loss.classification:
             return 0.0
-        return sum(best_shifts(self.problem, np.zeros(self.design.n))) / 2
+        return problem.loss.score_of(float(problem.sample_weight.dot(problem.y)) / problem.total_weight)
+
+    def recover(self, alpha: Floats) -> Floats:
+        """w(alpha), from this frame's rows."""
+        return self.problem.recover_from_sum(self.design.combine(self.problem.sample_weight * alpha))
 
     def multipliers_of(self, start: Candidate | None) -> Floats:
         if start is None or start.alpha is None:

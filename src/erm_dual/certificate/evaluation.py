@@ -37,7 +37,8 @@ def evaluate(
         combination = reduce(
             np.add, design.map(products.scores_and_combination, w, b, s, alpha, scores)
         )
-    signed, size, pairing, mass, longest = _sums(s, alpha, scores, design.square_norms)
+    signed, size, pairing, squares = _sums(s, alpha, scores)
+    all_squares, longest = design.magnitudes
     if exact:
         signed, score_size = products.exact_dot(s, alpha, 0.0), max(part[2] for part in parts)
     else:
@@ -56,7 +57,7 @@ def evaluate(
     # A score's error moves P by about |alpha| times itself. That of the combination, at most
     # EPS sum s |alpha| |x|, moves D by as much, plus its square over 2 lam.
     score_error = EPS * (score_size + abs(b))
-    drift = EPS * mass / total
+    drift = EPS * math.sqrt(squares) * math.sqrt(all_squares) / total
     error = dual.size * score_error + drift * drift / (problem.lam * problem.metric.smallest_pivot)
     allowed = _NEGLIGIBLE * tol
     unsure = error > allowed * max(abs(value), penalty)
@@ -81,18 +82,13 @@ def certificate_at(problem: Problem, w: Floats, b: float, alpha: Floats, tol: fl
 
 
 @kernel
-def _sums(
-    s: Floats, alpha: Floats, z: Floats, square_norms: Floats
-) -> tuple[float, float, float, float, float]:
-    """The sums of s alpha, s |alpha|, s |alpha z| and s |alpha| |x|, and the largest |x|^2."""
-    signed = size = pairing = mass = longest = 0.0
+def _sums(s: Floats, alpha: Floats, z: Floats) -> tuple[float, float, float, float]:
+    """With c = s alpha: the sums of c, |c|, |c z| and c^2."""
+    signed = size = pairing = squares = 0.0
     for i in range(len(s)):
         c = s[i] * alpha[i]
         signed += c
         size += abs(c)
         pairing += abs(c * z[i])
-        mass += abs(c) * math.sqrt(square_norms[i])
-    for i in range(len(s)):
-        if square_norms[i] > longest and s[i] != 0.0:
-            longest = square_norms[i]
-    return signed, size, pairing, mass, longest
+        squares += c * c
+    return signed, size, pairing, squares

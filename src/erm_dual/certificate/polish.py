@@ -3,8 +3,9 @@
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
-from erm_dual.compiled import loss_calls
-from erm_dual.compiled.line import Line, changing_rows, root
+from erm_dual.compiled import line
+from erm_dual.compiled.jit import kernel
+from erm_dual.compiled.loss_calls import BLOCK, LossCode, fill_steps
 from erm_dual.problem import Problem
 
 # The slope of a flat stretch is a sum that cancels to within this share of its terms.
@@ -13,52 +14,58 @@ _FLAT = 64 * EPS
 
 def best_shifts(problem: Problem, scores: Floats) -> tuple[float, float]:
     """The interval of the t that minimize the risk at scores + t."""
-    unit = float(np.abs(scores[: loss_calls.BLOCK]).max()) or float(np.abs(problem.y).max()) or 1.0
-    return _minimizers(problem, scores, np.ones(len(scores)), 0.0, unit)
+    return _minimizers(problem.code, problem.y, problem.sample_weight, scores, 0.0)
 
 
 def best_scale(problem: Problem, scores: Floats, penalty: float) -> float:
-    """The largest t that minimizes P(t w, t b). It makes a separating hyperplane feasible."""
-    return 1.0 + _minimizers(problem, scores, scores, 2 * penalty * problem.total_weight, 1.0)[1]
+    """The t that minimizes P(t w, t b). It makes a separating hyperplane feasible."""
+    curvature = 2 * penalty * problem.total_weight
+    return 1.0 + _minimizers(problem.code, problem.y, problem.sample_weight, scores, curvature)[1]
 
 
 def intercept_is_pinned(problem: Problem, scores: Floats) -> bool:
     """A quick sufficient test for a unique b: some row sits well inside a curved part of phi."""
-    if not problem.loss.smooth:
-        return False
-    head = slice(loss_calls.BLOCK)
-    z, y, curved = scores[head], problem.y[head], problem.sample_weight[head]
-    for nudge in (0.99, 1.01):
-        curved = curved * loss_calls.steps(problem.code, np.zeros(len(z)), nudge * z, 0.0, y)[1]
-    return bool(curved.any())
+    return problem.loss.smooth and _any_curved(problem.code, problem.y, problem.sample_weight, scores)
 
 
-def _minimizers(
-    problem: Problem, z: Floats, dz: Floats, curvature: float, unit: float
-) -> tuple[float, float]:
-    """The interval of t that minimize sum s phi(z + t dz) + curvature * (1 + t)^2 / 2."""
-    loss, q = problem.code, problem.code.smallest_q
-    line = Line(np.zeros(len(z)), z, dz, problem.y, problem.sample_weight)
+@kernel
+def _any_curved(loss: LossCode, y: Floats, s: Floats, z: Floats) -> bool:
+    zeros, nudged, a, h = np.zeros(BLOCK), np.empty(BLOCK), np.empty(BLOCK), np.empty((2, BLOCK))
+    for start in range(0, len(y), BLOCK):
+        targets = y[start : start + BLOCK]
+        for side in range(2):
+            for k in range(len(targets)):
+                nudged[k] = z[start + k] + (0.02 * side - 0.01) * (z[start + k] - targets[k])
+            fill_steps(loss, zeros, nudged, 0.0, targets, a, h[side])
+        for k in range(len(targets)):
+            if s[start + k] * h[0, k] * h[1, k] > 0.0:
+                return True
+    return False
+
+
+@kernel
+def _minimizers(loss: LossCode, y: Floats, s: Floats, z: Floats, curvature: float) -> tuple[float, float]:
+    """The interval of t that minimize the risk at z + t or, given a curvature, the risk at
+    (1 + t) z plus curvature * (1 + t)^2 / 2. It is (0, 0) if there is no minimizer.
+    """
+    n, q, along = len(y), loss.smallest_q, np.empty((line.FIELDS, len(y)))
+    unit = 0.0
+    for i in range(n):
+        along[line.Y, i], along[line.S, i], along[line.ANCHOR, i] = y[i], s[i], 0.0
+        along[line.Z, i], along[line.DZ, i] = z[i], z[i] if curvature > 0.0 else 1.0
+        unit += (abs(z[i]) + abs(y[i])) / n if s[i] != 0.0 else 0.0
+    unit = unit if unit > 0.0 and curvature == 0.0 else 1.0
     reach = 1e-4 * unit
     for _ in range(12):
-        near, offset, size = changing_rows(loss, line, q, -reach, reach)
-        flat = _FLAT * (size or problem.sample_weight.max() * q)
-        low, high = (
-            root(
-                loss,
-                near,
-                q,
-                offset + curvature + tilt,
-                curvature,
-                -reach,
-                reach,
-                0.0,
-                0.0,
-                EPS * min(reach, unit),
-            )
-            for tilt in (flat, -flat - 1e-300)
-        )
+        rows, offset, size = line.changing_rows(loss, along, np.int64(0), n, q, -reach, reach)
+        near = line.gather(along, np.int64(line.FIELDS), rows)
+        offset, tilt = offset + curvature, _FLAT * size + 1e-300
+        width = EPS * min(reach, unit)
+        high = line.root(loss, near, q, offset - tilt, curvature, -reach, reach, 0.0, 0.0, width)
+        low = high
+        if curvature == 0.0:
+            low = line.root(loss, near, q, offset + tilt, 0.0, -reach, high, high, 0.0, width)
         if low > -0.99 * reach and high < 0.99 * reach:
             return low, high
-        reach *= 100
+        reach *= 100.0
     return 0.0, 0.0

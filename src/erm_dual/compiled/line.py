@@ -2,86 +2,100 @@
 
 Along scores z + t dz, the slope of the risk (of its Moreau envelope, if q > 0) plus a quadratic is
 
-    slope(t) = offset + rate * t - sum s_i dz_i step(alpha_i, z_i + t dz_i, q),
+    slope(t) = offset + rate * t - sum s_i dz_i step(anchor_i, z_i + t dz_i, q),
 
 which never decreases. Rows whose step is the same at both ends of an interval only add a constant
 there, so the search needs just the others: for a piecewise linear loss, very few.
+
+A `line` is a matrix with a column for each row of the data. Its first rows are named below.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from erm_dual.arrays import EPS, Floats
+from erm_dual.arrays import EPS, Floats, Indices
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.loss_calls import BLOCK, LossCode, fill_steps
 
-
-class Line(NamedTuple):
-    alpha: Floats
-    z: Floats
-    dz: Floats
-    y: Floats
-    s: Floats
+Y, S, ANCHOR, Z, DZ = range(5)
+FIELDS = 5
 
 
 @helper
 def _block_steps(
-    loss: LossCode, line: Line, q: float, t: float, start: int, scratch: Floats, a: Floats
-) -> int:
-    """Steps at t for the block of rows at `start`: fills a, and scratch[1] with h."""
-    y, z, dz = line.y[start : start + BLOCK], line.z[start:], line.dz[start:]
-    for i in range(len(y)):
-        scratch[0, i] = z[i] + t * dz[i]
-    fill_steps(loss, line.alpha[start:], scratch[0], q, y, a, scratch[1])
-    return len(y)
+    loss: LossCode, line: Floats, start: int, stop: int, q: float, t: float, a: Floats, h: Floats
+) -> None:
+    z, dz = line[Z, start:stop], line[DZ, start:stop]
+    moved = a[BLOCK:]  # the second half of a is scratch space
+    for i in range(len(z)):
+        moved[i] = z[i] + t * dz[i]
+    fill_steps(loss, line[ANCHOR, start:stop], moved, q, line[Y, start:stop], a, h)
 
 
 @kernel
 def changing_rows(
-    loss: LossCode, line: Line, q: float, low: float, high: float
-) -> tuple[Line, float, float]:
+    loss: LossCode, line: Floats, first: int, last: int, q: float, low: float, high: float
+) -> tuple[Indices, float, float]:
     """The rows whose step changes between t = low and high; the others' slope, and its size."""
-    scratch, at_low, at_high = np.empty((2, BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
-    found = np.empty(len(line.y) + 1, dtype=np.int64)
+    at_low, at_high, h = np.empty(2 * BLOCK), np.empty(2 * BLOCK), np.empty(BLOCK)
+    found = np.empty(last - first + 1, dtype=np.int64)
     count, offset, size = 0, 0.0, 0.0
-    for start in range(0, len(line.y), BLOCK):
-        _block_steps(loss, line, q, low, start, scratch, at_low)
-        length = _block_steps(loss, line, q, high, start, scratch, at_high)
-        s, dz = line.s[start:], line.dz[start:]
-        for i in range(length):
-            term = s[i] * dz[i] * at_low[i] if (at_low[i] == at_high[i]) & (s[i] != 0.0) else 0.0
+    for start in range(first, last, BLOCK):
+        stop = min(start + BLOCK, last)
+        _block_steps(loss, line, start, stop, q, low, at_low, h)
+        _block_steps(loss, line, start, stop, q, high, at_high, h)
+        s, dz = line[S, start:stop], line[DZ, start:stop]
+        changed = 0
+        for i in range(len(s)):
+            same = (at_low[i] == at_high[i]) | (s[i] == 0.0)
+            term = s[i] * dz[i] * at_low[i] if same & (s[i] != 0.0) else 0.0
             offset -= term
             size += abs(term)
-        for i in range(length):
-            if at_low[i] != at_high[i] and s[i] != 0.0:
-                found[count] = start + i
-                count += 1
-    out = np.empty((5, count))
-    for field, source in enumerate(line):
-        for k in range(count):
-            out[field, k] = source[found[k]]
-    return Line(out[0], out[1], out[2], out[3], out[4]), offset, size
+            changed += not same
+        for i in range(len(s) if changed else 0):
+            found[np.uint64(count)] = start + i
+            count += (at_low[i] != at_high[i]) & (s[i] != 0.0)
+    return found[:count], offset, size
 
 
 @kernel
-def slope_at(loss: LossCode, line: Line, q: float, t: float) -> tuple[float, float]:
-    """The rows' share of slope(t), and of its derivative."""
-    scratch, a = np.empty((2, BLOCK)), np.empty(BLOCK)
+def gather(line: Floats, fields: int, rows: Indices) -> Floats:
+    """line[:fields, rows], in C order."""
+    out = np.empty((fields, len(rows)))
+    for field in range(fields):
+        for k in range(len(rows)):
+            out[field, k] = line[field, np.uint64(rows[k])]
+    return out
+
+
+@helper
+def _slope(
+    loss: LossCode, line: Floats, first: int, last: int, q: float, t: float, a: Floats, h: Floats
+) -> tuple[float, float]:
     slope = curvature = 0.0
-    for start in range(0, len(line.y), BLOCK):
-        s, dz = line.s[start:], line.dz[start:]
-        for i in range(_block_steps(loss, line, q, t, start, scratch, a)):
+    for start in range(first, last, BLOCK):
+        stop = min(start + BLOCK, last)
+        _block_steps(loss, line, start, stop, q, t, a, h)
+        s, dz = line[S, start:stop], line[DZ, start:stop]
+        for i in range(len(s)):
             slope -= s[i] * dz[i] * a[i] if s[i] != 0.0 else 0.0
-            curvature += s[i] * dz[i] * dz[i] * scratch[1, i] if s[i] != 0.0 else 0.0
+            curvature += s[i] * dz[i] * dz[i] * h[i] if s[i] != 0.0 else 0.0
     return slope, curvature
+
+
+@kernel
+def slope_at(
+    loss: LossCode, line: Floats, first: int, last: int, q: float, t: float
+) -> tuple[float, float]:
+    """These rows' share of slope(t), and of its derivative."""
+    return _slope(loss, line, first, last, q, t, np.empty(2 * BLOCK), np.empty(BLOCK))
 
 
 @kernel
 def root(
     loss: LossCode,
-    line: Line,
+    line: Floats,
     q: float,
     offset: float,
     rate: float,
@@ -93,11 +107,12 @@ def root(
 ) -> float:
     """Where slope(t) crosses 0 in [low, high], searching from t; an end, if it does not.
 
-    Newton's method, with bisection (or doubling, if high is infinite) whenever that strays.
+    Newton's method, with bisection (or growth, if high is infinite) whenever that strays.
     """
+    a, h = np.empty(2 * BLOCK), np.empty(BLOCK)
     last_move = math.inf
     for _ in range(200):
-        slope, curvature = slope_at(loss, line, q, t)
+        slope, curvature = _slope(loss, line, 0, line.shape[1], q, t, a, h)
         slope += offset + rate * t
         if abs(slope) < slope_tolerance:
             return t

@@ -1,5 +1,6 @@
 """How kernels, and Python, evaluate a compiled loss. All arrays are contiguous float64."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,28 +40,61 @@ def fill_steps(
 
 
 @helper
-def _weighted_sum(
-    function: int, loss: LossCode, x: Floats, y: Floats, s: Floats, buffer: Floats
-) -> float:
+def fill_bounds(loss: LossCode, y: Floats, low: Floats, high: Floats) -> None:
+    call(loss.bounds, (loss.parameters, len(y), y, low, high))
+
+
+@helper
+def _weighted_sum(function: int, loss: LossCode, x: Floats, y: Floats, s: Floats, terms: Floats) -> float:
+    call(function, (loss.parameters, len(s), x, y, terms))
+    total = 0.0
+    for i in range(len(s)):
+        total += s[i] * terms[i] if s[i] != 0.0 else 0.0  # 0 * inf counts as 0
+    return total
+
+
+@helper
+def block_risk(loss: LossCode, z: Floats, y: Floats, s: Floats, scratch: Floats) -> float:
+    """sum s_i phi_i(z_i), over at most BLOCK rows. Each phi_i(z_i) is left in `scratch`."""
+    return _weighted_sum(loss.values, loss, z, y, s, scratch)
+
+
+@helper
+def block_gap(
+    loss: LossCode, z: Floats, alpha: Floats, y: Floats, s: Floats, scratch: Floats, more: Floats
+) -> tuple[float, float]:
+    """`block_risk`, and a solver's measure of the Fenchel-Young gap of (z, alpha).
+
+    That leaves out an infinite phi, so that a violated hard margin counts as |alpha| times itself.
+    """
+    total = block_risk(loss, z, y, s, scratch)
+    call(loss.conjugates, (loss.parameters, len(s), alpha, y, more))
+    gap = 0.0
+    for i in range(len(s)):
+        term = more[i] + alpha[i] * z[i]
+        term = term + scratch[i] if scratch[i] < math.inf else abs(term)
+        gap += s[i] * term if s[i] != 0.0 else 0.0
+    return total, gap
+
+
+@helper
+def _total(function: int, loss: LossCode, x: Floats, y: Floats, s: Floats, terms: Floats) -> float:
     total = 0.0
     for start in range(0, len(y), BLOCK):
-        weights = s[start : start + BLOCK]
-        call(function, (loss.parameters, len(weights), x[start:], y[start:], buffer))
-        for i in range(len(weights)):
-            total += weights[i] * buffer[i] if weights[i] != 0.0 else 0.0  # 0 * inf counts as 0
+        total += _weighted_sum(function, loss, x[start:], y[start:], s[start : start + BLOCK], terms)
     return total
 
 
 @kernel
 def risk(loss: LossCode, z: Floats, y: Floats, s: Floats) -> float:
     """sum s_i phi_i(z_i)."""
-    return _weighted_sum(loss.values, loss, z, y, s, np.empty(BLOCK))
+    return _total(loss.values, loss, z, y, s, np.empty(BLOCK))
 
 
 @kernel
 def conjugate_risk(loss: LossCode, alpha: Floats, y: Floats, s: Floats) -> float:
     """sum s_i phi_i*(-alpha_i)."""
-    return _weighted_sum(loss.conjugates, loss, alpha, y, s, np.empty(BLOCK))
+    return _total(loss.conjugates, loss, alpha, y, s, np.empty(BLOCK))
 
 
 @kernel
@@ -83,7 +117,7 @@ def conjugates(loss: LossCode, alpha: Floats, y: Floats) -> Floats:
 def bounds(loss: LossCode, y: Floats) -> tuple[Floats, Floats]:
     """The ends of every alpha_i's domain."""
     low, high = np.empty(len(y)), np.empty(len(y))
-    call(loss.bounds, (loss.parameters, len(y), y, low, high))
+    fill_bounds(loss, y, low, high)
     return low, high
 
 

@@ -88,6 +88,10 @@ class Loss(ABC):
         """What a regression model predicts at these scores."""
         return scores
 
+    def score_of(self, prediction: float) -> float:
+        """The inverse of `prediction`. Solvers start the intercept at the mean target's score."""
+        return prediction
+
     @property
     def parameters(self) -> dict[str, float]:
         """The numeric attributes that the scalar methods can read."""

@@ -122,6 +122,9 @@ class Poisson(Loss):
     def prediction(self, scores: Floats) -> Floats:
         return np.exp(scores)
 
+    def score_of(self, prediction: float) -> float:
+        return log(prediction)
+
     def check_targets(self, y: Floats, intercept: bool) -> None:
         if y.min() < 0:
             raise InputError(f"y has a negative count ({y.min():g}); the poisson loss needs y >= 0")

@@ -1,6 +1,7 @@
 """The design matrix X: checked once, wrapped once, and not copied if it is C-ordered or CSR."""
 
 import math
+from bisect import bisect
 from collections.abc import Callable
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -48,8 +49,10 @@ class Design:
             return [(0, self.n)]
         cuts = [self.n * k // count for k in range(count + 1)]
         if self.is_sparse:
-            cost = self.rows.indptr + ROW_COST * np.arange(self.n + 1)
-            cuts = np.searchsorted(cost, [cost[-1] * k // count for k in range(count + 1)]).tolist()
+            indptr = self.rows.indptr
+            for k in range(1, count):
+                share = self.work * k // count
+                cuts[k] = bisect(range(self.n), share, key=lambda i: int(indptr[i]) + ROW_COST * i)
         return list(pairwise(cuts))
 
     def map(self, kernel: Callable[..., R], *arguments: Any) -> list[R]:
@@ -67,10 +70,23 @@ class Design:
         return reduce(np.add, self.map(products.combination, c))
 
     @cached_property
+    def magnitudes(self) -> tuple[float, float]:
+        """sum |x_i|^2, and a bound on each |x_i|^2, before any centring."""
+        return products.magnitudes(self.rows)
+
+    @property
+    def mean_square_norm(self) -> float:
+        return float(self.square_norms.mean())
+
+    @cached_property
     def square_norms(self) -> Floats:
         out = np.empty(self.n)
         self.map(products.fill_square_norms, out)
         return out
+
+    def subset(self, rows: Indices) -> "Design":
+        """These rows, in increasing order, packed together."""
+        return self if len(rows) == self.n else Design(self.matrix[rows], self.rows.centre)
 
     def take(self, rows: Indices | slice) -> Matrix:
         """Some rows as a new float64 matrix, sparse if X is."""
@@ -106,8 +122,8 @@ def as_design(X: Any, name: str = "X") -> Design:
         design = _sparse_design(X, name)
     else:
         design = Design(np.require(matrix, _storage_type(matrix.dtype), "CA"))
-    if not design.square_norms.max() < checks.LARGEST**2:
-        row = int(np.argmin(design.square_norms < checks.LARGEST**2))
+    if not design.magnitudes[0] < checks.LARGEST**2:
+        row = int(np.argmax(np.nan_to_num(design.square_norms, nan=math.inf)))
         values = sp.csr_array(design.take(slice(row, row + 1))).toarray()[0]
         column = int(np.argmax(np.nan_to_num(np.abs(values), nan=math.inf)))
         raise InputError(f"{name}[{row}, {column}] is {checks.describe_bad(values[column])}")

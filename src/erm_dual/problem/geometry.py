@@ -49,6 +49,19 @@ def dual_square_norms(design: Design, metric: Metric) -> Floats:
     return directions(design, metric).square_norms
 
 
+def gram(design: Design, metric: Metric) -> Floats:
+    """X H^-1 X'."""
+    X = design.take(slice(None))
+    if not isinstance(metric, Diagonal):
+        step = max(1, _SMALL // design.d)
+        blocks = (X[first : first + step] for first in range(0, design.n, step))
+        return np.hstack([X @ metric.solve(b.toarray() if design.is_sparse else b).T for b in blocks])
+    if not isinstance(metric, Identity):
+        X = X * metric.diagonal**-0.5
+    product = X @ X.T
+    return np.ascontiguousarray(product.toarray() if design.is_sparse else product)
+
+
 def _diagonal_below(metric: Metric) -> Floats:
     """c diag(H) <= H, with c from the top eigenvalue of H^-1 scaled to a unit diagonal."""
     from scipy.sparse.linalg import LinearOperator, eigsh

@@ -6,7 +6,7 @@ from numba import uint64
 from erm_dual.arrays import Floats
 from erm_dual.compiled.intrinsics import fma
 from erm_dual.compiled.jit import kernel, ordered_helper, ordered_kernel
-from erm_dual.compiled.rows import Rows, entry, row_add, row_dot, span
+from erm_dual.compiled.rows import Rows, column, entry, row_add, row_dot, span
 
 
 @kernel
@@ -18,6 +18,18 @@ def fill_square_norms(X: Rows, first: int, last: int, out: Floats) -> None:
         for k in range(length):
             total += entry(X, start, k)[1] ** 2
         out[uint64(i)] = total
+
+
+@kernel
+def magnitudes(X: Rows) -> tuple[float, float]:
+    """The sum of the squares of all stored values, and a bound on any one row's share of it."""
+    total = largest = 0.0
+    for start in range(0, len(X.values), 512):
+        chunk, squares = X.values[start : start + 512], 0.0
+        for k in range(len(chunk)):
+            squares += np.float64(chunk[k]) ** 2
+        total, largest = total + squares, max(largest, squares)
+    return total, min(total, largest * (2 + X.width // 512))
 
 
 @kernel
@@ -102,27 +114,34 @@ VALID, DUPLICATES, MALFORMED = 0, 1, 2
 @kernel
 def csr_structure(X: Rows, n: int) -> int:
     """Whether CSR indices are valid. Columns may come in any order, but only once in a row."""
-    if X.indptr[0] != 0 or X.indptr[n] > min(len(X.indices), len(X.values)):
+    indptr, backwards = X.indptr, 0
+    for i in range(n):
+        backwards += indptr[i + 1] < indptr[i]
+    if backwards or indptr[0] != 0 or indptr[n] > min(len(X.indices), len(X.values)):
         return MALFORMED
+    columns, following = X.indices[: indptr[n]], X.indices[1 : indptr[n]]
+    outside = descents = 0
+    for k in range(len(columns)):
+        outside |= (columns[k] < 0) | (columns[k] >= X.width)
+    if outside:
+        return MALFORMED
+    for k in range(len(following)):
+        descents += following[k] <= columns[k]
+    for i in range(n):  # sorted rows descend only from one to the next
+        end = indptr[i + 1]
+        if indptr[i] < end < indptr[n]:
+            descents -= columns[uint64(end)] <= columns[uint64(end - 1)]
+    return VALID if descents == 0 else _find_duplicates(X, n)
+
+
+@kernel
+def _find_duplicates(X: Rows, n: int) -> int:
+    last_row = np.zeros(X.width, dtype=np.int64)  # in which each column was seen, from 1
     for i in range(n):
-        if X.indptr[i + 1] < X.indptr[i]:
-            return MALFORMED
-    last_row = np.empty(0, dtype=np.int64)  # in which each column was seen
-    verdict = VALID
-    for i in range(n):
-        columns = X.indices[X.indptr[i] : X.indptr[i + 1]]
-        disorder = 0
-        for k in range(len(columns) - 1):
-            disorder |= columns[k] >= columns[k + 1]
-        if len(columns) == 0 or (not disorder and columns[0] >= 0 and columns[-1] < X.width):
-            continue
-        if len(last_row) == 0:
-            last_row = np.zeros(X.width, dtype=np.int64)
-        for k in range(len(columns)):
-            j = uint64(columns[k])
-            if j >= uint64(X.width):
-                return MALFORMED
+        start, length = span(X, i)
+        for k in range(length):
+            j = column(X, start, k)
             if last_row[j] == i + 1:
-                verdict = DUPLICATES
+                return DUPLICATES
             last_row[j] = i + 1
-    return verdict
+    return VALID

@@ -1,12 +1,13 @@
 """From what the caller wrote as `backend` to a backend that can take the problem."""
 
+from erm_dual.backends.newton import Newton
 from erm_dual.backends.protocol import Backend
 from erm_dual.backends.sdca import SDCA
 from erm_dual.errors import InputError, UnsupportedError, unknown_name
 from erm_dual.problem import Problem
 
 FORMS = ("primal", "dual")
-NATIVE: dict[str, Backend] = {"auto": SDCA(), "sdca": SDCA()}
+NATIVE: dict[str, Backend] = {"auto": Newton(), "sdca": SDCA(), "newton": Newton()}
 CONIC = ("osqp", "ecos", "clarabel")
 
 

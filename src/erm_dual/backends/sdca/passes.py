@@ -17,9 +17,9 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices
-from erm_dual.compiled.intrinsics import call, prefetch
+from erm_dual.compiled.intrinsics import prefetch
 from erm_dual.compiled.jit import helper, kernel
-from erm_dual.compiled.loss_calls import BLOCK, LossCode, step
+from erm_dual.compiled.loss_calls import BLOCK, LossCode, block_gap, step
 from erm_dual.compiled.rows import Rows, prefetch_row, row_add, row_dot, span
 from erm_dual.problem.design import ROW_COST
 
@@ -132,17 +132,7 @@ def _visit_block(
                 step(loss, old, z + guard, q[i], y[i]) == old
                 and step(loss, old, z - guard, q[i], y[i]) == old
             )
-    call(loss.values, (loss.parameters, count, seen[0], seen[2], seen[4]))
-    call(loss.conjugates, (loss.parameters, count, seen[1], seen[2], seen[5]))
-    gap = 0.0
-    for k in range(count):
-        young = seen[5, k] + seen[0, k] * seen[1, k]
-        # Where phi is infinite, as at a violated hard margin, count the violation instead.
-        gap += seen[3, k] * (
-            young + seen[4, k]
-            if seen[4, k] < math.inf
-            else abs(young) + abs(seen[0, k] - seen[2, k]) / q[visits[k]]
-        )
+    gap = block_gap(loss, seen[0], seen[1], seen[2], seen[3, :count], seen[4], seen[5])[1]
     state.b = b
     state.balance += balance
     state.gap += gap

@@ -1,0 +1,71 @@
+"""Which problems the benchmarks solve."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import datasets
+
+import erm_dual as ed
+
+C_VALUES = (0.01, 1.0, 100.0)
+CLASSIFICATION = ("hinge", "squared_hinge", "logistic", "smoothed_hinge", "exponential")
+REGRESSION = ("squared", "quantile", "huber", "epsilon_insensitive")
+OTHER_REGRESSION = ("absolute", "squared_epsilon_insensitive")
+
+
+@dataclass(frozen=True)
+class Case:
+    folder: Path | None
+    name: str
+    scaling: str
+    loss: str
+    C: float
+    intercept: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.scaling}, {self.loss}, C={self.C:g}" + ", b" * self.intercept
+
+    @property
+    def data(self):
+        return datasets.prepared(self.folder, self.name, self.scaling)
+
+    def problem(self):
+        return ed.Problem(*self.data, self.loss, C=self.C, intercept=self.intercept)
+
+
+def _variants(folder: Path | None) -> Iterator[tuple[str, str, bool, bool]]:
+    """Each set raw and rescaled, with whether its target is classes, and whether it is counts."""
+    for name in datasets.available(folder):
+        X, y = datasets.prepared(folder, name, "raw")
+        for scaling in ("raw", "standardized", "tf-idf")[: 2 + datasets.is_text(X)]:
+            yield name, scaling, datasets.is_classification(y), datasets.is_counts(y)
+
+
+def everything(folder: Path | None) -> Iterator[Case]:
+    """Every set and scaling with every loss that suits it, every C, with and without intercept."""
+    for name, scaling, classes, counts in _variants(folder):
+        losses = CLASSIFICATION if classes else REGRESSION + OTHER_REGRESSION + ("poisson",) * counts
+        for loss, C, intercept in itertools.product(losses, C_VALUES, (False, True)):
+            yield Case(folder, name, scaling, loss, C, intercept)
+
+
+def against_all_peers(folder: Path | None) -> Iterator[Case]:
+    """Every set and scaling with each loss that peers solve. C and the intercept take turns.
+
+    Only the losses for which some fast peer leaves the intercept free get one.
+    """
+    for turn, (name, scaling, classes, counts) in enumerate(_variants(folder)):
+        losses = CLASSIFICATION[:3] if classes else REGRESSION + ("poisson",) * counts
+        for position, loss in enumerate(losses):
+            free = loss in ("squared_hinge", "logistic", "squared", "poisson")
+            intercept = free and (turn // 3 + position) % 2 == 0
+            yield Case(folder, name, scaling, loss, C_VALUES[(turn + position) % 3], intercept)
+
+
+def on_text(folder: Path | None) -> Iterator[Case]:
+    """tf-idf text at C = 1, the home ground of dual coordinate descent."""
+    for name, scaling, _, _ in _variants(folder):
+        if scaling == "tf-idf":
+            yield from (Case(folder, name, scaling, loss, 1.0, False) for loss in CLASSIFICATION[:3])

@@ -1,0 +1,125 @@
+"""Races erm_dual against other solvers at equal verified accuracy. See docs/benchmarks.md."""
+
+import argparse
+import json
+import math
+import os
+import platform
+import re
+import statistics
+import warnings
+from importlib import metadata
+from pathlib import Path
+
+import cases
+import peers
+from timing import TARGETS, time_ours, time_peer, time_to
+
+import erm_dual as ed
+
+#: Our conic backends join in where X has at most this many entries.
+CONIC_ENTRIES = 30_000
+PACKAGES = ["numpy", "scipy", "numba", "scikit-learn", "liblinear-official", "rehline", "snapml"]
+PACKAGES += ["cyanure", "glum", "scikit-learn-intelex", "cvxpy", "osqp", "ecos"]
+
+
+def race(case: cases.Case, backend: str, rivals: list[peers.Peer], cap: float, conic: bool) -> dict:
+    """Our time to each target, and every peer's (seconds, suboptimality) points."""
+    problem = case.problem()
+    optimum = ed.solve(problem, tol=1e-9, time_limit=120).primal_value
+    result = {"case": str(case), "ours": [], "peers": {}, "conic": {}}
+    for target in TARGETS:
+        seconds, solution = time_ours(case, backend, target, 120)
+        result["ours"].append(seconds)
+    result["backend"] = solution.backend
+    result["history"] = [(record.seconds, record.relative_gap) for record in solution.history]
+    for name in ("osqp", "ecos") if conic and problem.design.entries <= CONIC_ENTRIES else ():
+        try:
+            result["conic"][name] = time_ours(case, name, TARGETS[-1], min(cap, 1.0))[0]
+        except ed.UnsupportedError:
+            continue
+    for peer in (peer for peer in rivals if peer.takes(case)):
+        # Only the fastest peer counts, so none need run much longer than the best so far.
+        limit = min(cap, 2 * fastest(result, TARGETS[-1])[0])
+        result["peers"][peer.name] = time_peer(peer, case, optimum, limit)
+    return result
+
+
+def fastest(result: dict, target: float) -> tuple[float, str]:
+    times = [(time_to(points, target), name) for name, points in result["peers"].items()]
+    return min(times, default=(math.inf, ""))
+
+
+def table_row(result: dict) -> str:
+    def milliseconds(seconds: float) -> str:
+        return f"{1000 * seconds:.3g}".replace("e+0", "e") if seconds < math.inf else "-"
+
+    cells = [result["case"], result["backend"]]
+    for ours, target in zip(result["ours"], TARGETS, strict=True):
+        seconds, name = fastest(result, target)
+        finished = seconds < math.inf
+        cells += [milliseconds(ours), f"{milliseconds(seconds)} {name}" if finished else "none"]
+        cells += [f"{seconds / ours:.1f}" if finished else "-"]
+    cells += [milliseconds(result["conic"][name]) if name in result["conic"] else "" for name in ("osqp", "ecos")]
+    return "| " + " | ".join(cells) + " |"
+
+
+def summary(results: list[dict], cap: float) -> str:
+    lines = []
+    for k, target in enumerate(TARGETS):
+        ratios = {r["case"]: fastest(r, target)[0] / r["ours"][k] for r in results if fastest(r, target)[0] < math.inf}
+        if ratios:
+            worst = min(ratios, key=ratios.get)
+            mean = statistics.geometric_mean(ratios.values()) if ratios[worst] > 0 else 0.0
+            lines.append(
+                f"- To {target:g}: geometric mean {mean:.1f}x over {len(ratios)} cases; the worst is"
+                f" {ratios[worst]:.2f}x ({worst}). No peer finished the other"
+                f" {len(results) - len(ratios)} within {cap:g} s."
+            )
+    return "\n".join(lines)
+
+
+def environment() -> str:
+    versions = {d.name.lower().replace("_", "-"): d.version for d in metadata.distributions()}
+    listed = ", ".join(f"{name} {versions[name]}" for name in PACKAGES if name in versions)
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = model[1] if model else platform.machine()
+    return f"{processor}, {os.cpu_count()} cores. Python {platform.python_version()}, {listed}."
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of .npz or LIBSVM files")
+    parser.add_argument("--sdca", action="store_true", help="SDCA against LIBLINEAR's dual solvers, on text")
+    parser.add_argument("--only", default="", help="a regular expression that selects cases")
+    parser.add_argument("--cap", type=float, default=3.0, help="seconds for one run of a peer")
+    parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", ed.ConvergenceWarning)
+
+    rivals = peers.installed([peer for peer in peers.PEERS if peer.dual or not options.sdca])
+    chosen = (cases.on_text if options.sdca else cases.against_all_peers)(options.data)
+    header = "| case | backend | ours to 1e-3 | peer | ratio | ours to 1e-6 | peer | ratio | OSQP | ECOS |"
+    header += "\n" + "| --- " * 10 + "|"
+    print(header)
+    results = []
+    for case in (case for case in chosen if re.search(options.only, str(case))):
+        results.append(race(case, "sdca" if options.sdca else "auto", rivals, options.cap, not options.sdca))
+        print(table_row(results[-1]), flush=True)
+    print(summary(results, options.cap))
+
+    report = [summary(results, options.cap), f"Times are in milliseconds. {environment()}"]
+    for title, finished in (("Cases that a peer finished", True), ("Cases that none did", False)):
+        rows = [table_row(r) for r in results if (fastest(r, TARGETS[-1])[0] < math.inf) == finished]
+        report += [f"## {title}, to 1e-6", "\n".join([header, *rows])] if rows else []
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "race.md").write_text("# The race\n\n" + "\n\n".join(report) + "\n")
+    (options.out / "race.json").write_text(json.dumps(results))
+    from plots import plot_gaps
+
+    plot_gaps(results, options.out)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Solves every set with every loss, C and intercept, and lists whatever does not end "optimal"."""
+
+import argparse
+import re
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import cases
+
+import erm_dual as ed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of .npz or LIBSVM files")
+    parser.add_argument("--only", default="", help="a regular expression that selects cases")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--time-limit", type=float, help="seconds for each case; by default none")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", ed.ConvergenceWarning)
+
+    count, failed = 0, []
+    for case in (case for case in cases.everything(options.data) if re.search(options.only, str(case))):
+        started = time.perf_counter()
+        solution = ed.solve(case.problem(), options.backend, time_limit=options.time_limit)
+        seconds = time.perf_counter() - started
+        print(
+            f"{case!s:62} {solution.status:13} gap {solution.relative_gap:8.1e} {seconds:8.3f} s"
+            f" {solution.backend} {solution.history[-1].iteration}",
+            flush=True,
+        )
+        count += 1
+        failed += [case] if solution.status == "not_converged" else []
+    print(f"{count - len(failed)} of {count} cases are proved.", *failed, sep="\n  failed: ")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,149 @@
+"""The Newton system through its active rows, for when d is too large to factor.
+
+With c = s h on the rows where that is positive, eliminating b centres those rows at their
+c-weighted mean m. For B = diag(sqrt(c)) (X - m) there remain two forms of one system:
+
+    in w:         (ridge H + B'B) dw = -g
+    in the rows:  (ridge I + B H^-1 B') u = -B H^-1 g,   dw = -H^-1 (g + B'u) / ridge
+"""
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+
+import numpy as np
+
+from erm_dual.arrays import EPS, Floats
+from erm_dual.compiled import lapack
+from erm_dual.compiled.jit import kernel
+from erm_dual.compiled.rows import Rows, entry, span
+from erm_dual.problem import Problem
+from erm_dual.problem.design import Design
+from erm_dual.problem.geometry import gram
+from erm_dual.problem.metric import Diagonal
+
+Operator = Callable[[Floats], Floats]
+
+
+class ActiveSystem:
+    def __init__(
+        self, problem: Problem, design: Design, c: Floats, ridge: float, gradient: Floats, idle: float
+    ) -> None:
+        self.metric, self.ridge = problem.metric, ridge
+        rows = np.flatnonzero(c)
+        self.design, c = design.subset(rows), c[rows]
+        self.root, self.mass = np.sqrt(c), float(c.sum()) or idle
+        self.g, self.g_b, self.mean = gradient[: design.d], 0.0, None
+        if problem.intercept:
+            self.g_b, self.mean = float(gradient[-1]), self.design.combine(c) / self.mass
+            self.g = self.g - self.g_b * self.mean
+
+    def times(self, w: Floats) -> Floats:
+        """B w."""
+        return self.root * self.design.scores(w, 0.0 if self.mean is None else -self.mean.dot(w))
+
+    def transposed_times(self, u: Floats) -> Floats:
+        """B'u."""
+        product = self.design.combine(self.root * u)
+        return product if self.mean is None else product - self.root.dot(u) * self.mean
+
+    def direction(self, dw: Floats) -> Floats:
+        if self.mean is None:
+            return dw
+        return np.append(dw, -self.g_b / self.mass - self.mean.dot(dw))
+
+    def from_rows(self, u: Floats) -> Floats:
+        return self.direction(self.metric.solve(self.g + self.transposed_times(u)) / -self.ridge)
+
+    def solve_in_rows(self) -> Floats:
+        """By Cholesky."""
+        u = -self.times(self.metric.solve(self.g))
+        if len(u) == 0:
+            return self.from_rows(u)
+        K = gram(self.design, self.metric)
+        if self.mean is not None:
+            means = K @ self.root**2 / self.mass
+            K -= means[:, None]
+            K -= means - means.dot(self.root**2) / self.mass
+        K *= self.root
+        K *= self.root[:, None]
+        diagonal, jitter = K.diagonal() + self.ridge, 0.0
+        while jitter < 10:
+            np.fill_diagonal(K, diagonal * (1 + jitter))
+            if lapack.factor(lapack.LAPACK, factored := K.copy()):
+                lapack.solve_factored(lapack.LAPACK, factored, u)
+                break
+            jitter = max(100 * jitter, 100 * EPS)
+        return self.from_rows(u)
+
+    def iterate(self, precision: float, floor: float, proceed: Callable[[int], bool]) -> tuple[Floats, int]:
+        """By CG, until the model's error is `precision` times its decrease, or below `floor`."""
+        if self.design.n < self.design.d:
+            return self._iterate_in_rows(precision, floor, proceed)
+        diagonal = reduce(np.add, self.design.map(_column_squares, self.root))
+        if self.mean is not None:
+            diagonal = np.maximum(diagonal - self.mass * self.mean**2, 0.0)
+        diagonal += self.ridge * self.metric.diagonal
+        # A stiff H preconditions better than any diagonal.
+        stiff = not isinstance(self.metric, Diagonal) and np.median(diagonal / self.metric.diagonal) < 10 * self.ridge
+
+        def apply(w: Floats) -> Floats:
+            return self.ridge * self.metric.apply(w) + self.transposed_times(self.times(w))
+
+        dw = np.zeros(self.design.d)
+        steps = _conjugate_gradients(apply, self.metric.solve if stiff else lambda r: r / diagonal, -self.g, dw)
+        decrease, count = 0.0, 0
+        for count, (residual, gain) in enumerate(steps, 1):
+            decrease += gain
+            error = residual.dot(self.metric.solve(residual)) / (2 * self.ridge)
+            # That error is a bound. While far from the optimum, trust the rate of progress.
+            stalled = decrease > floor and count * gain < precision * decrease
+            if error < max(precision * decrease, floor) or stalled or not proceed(count):
+                break
+        return self.direction(dw), count
+
+    def _iterate_in_rows(self, precision: float, floor: float, proceed: Callable[[int], bool]) -> tuple[Floats, int]:
+        norms = self.design.square_norms / self.metric.diagonal.mean()
+        diagonal = self.ridge + self.root**2 * norms
+
+        def apply(u: Floats) -> Floats:
+            return self.ridge * u + self.times(self.metric.solve(self.transposed_times(u)))
+
+        count = 0
+        u, solved = np.zeros(self.design.n), self.metric.solve(self.g)
+        decrease = self.g.dot(solved) / (2 * self.ridge)  # a bound, which falls to the true one
+        steps = _conjugate_gradients(apply, lambda r: r / diagonal, -self.times(solved), u)
+        for count, (residual, gain) in enumerate(steps, 1):
+            decrease -= gain / self.ridge
+            error = residual.dot(residual) / (2 * self.ridge**2)
+            if error < precision * abs(decrease) or not proceed(count):
+                break
+        return self.from_rows(u), count
+
+
+def _conjugate_gradients(
+    apply: Operator, precondition: Operator, right_side: Floats, x: Floats
+) -> Iterator[tuple[Floats, float]]:
+    """Improves x from 0 in place, yielding each residual and the fall of x'Ax / 2 - x' right_side."""
+    residual, search, previous = right_side, np.zeros(len(x)), 1.0
+    while True:
+        preconditioned = precondition(residual)
+        size = residual.dot(preconditioned)
+        if not size > 0:
+            return
+        search = preconditioned + (size / previous) * search
+        product = apply(search)
+        length = size / search.dot(product)
+        x += length * search
+        residual, previous = residual - length * product, size
+        yield residual, length * size / 2
+
+
+@kernel
+def _column_squares(X: Rows, first: int, last: int, root: Floats) -> Floats:
+    total = np.zeros(X.width)
+    for i in range(first, last):
+        start, length = span(X, i)
+        for k in range(length):
+            j, x = entry(X, start, k)
+            total[j] += (root[i] * x) ** 2
+    return total

@@ -1,0 +1,152 @@
+"""The Newton system in (w, b), formed and factored: ridge * H + sum s_i h_i (x_i, 1) (x_i, 1)'.
+
+The sum is kept from step to step, and only the rows whose h_i has moved far are updated. For a
+piecewise quadratic loss that is exact. For any other it stays within a known factor of the truth.
+"""
+
+import math
+
+import numpy as np
+from numba import uint64
+
+from erm_dual.arrays import EPS, Floats, Indices
+from erm_dual.compiled import lapack
+from erm_dual.compiled.jit import kernel
+from erm_dual.compiled.lapack import LAPACK, Lapack
+from erm_dual.compiled.rows import Rows, entry, prefetch_row, span
+from erm_dual.compiled.threads import run_all
+from erm_dual.problem.design import Design
+from erm_dual.problem.metric import Diagonal, Metric
+
+#: A row's weight in the sum stays within a factor 1 + SLACK of its h.
+SLACK = 0.3
+_PACKED = 128
+
+
+def factoring_cost(size: int) -> float:
+    """In entries read, the unit of all costs: each takes about half a nanosecond."""
+    return size**3 / 40 + 6.0 * size**2
+
+
+def row_cost(design: Design) -> float:
+    """Of adding one row to the sum."""
+    if design.is_sparse:
+        return 1.3 * (design.entries / design.n + 1) ** 2 + 10
+    return design.d**2 / 18 + design.d + 4
+
+
+class Hessian:
+    def __init__(self, design: Design, metric: Metric, s: Floats, size: int) -> None:
+        self.design, self.s = design, s
+        #: The h_i that the sum holds.
+        self.weights = np.zeros(design.n)
+        self._parts = design.split(min(design.n * row_cost(design), design.n * 1e7 / size))
+        self._sums = np.zeros((len(self._parts), size, size))  # one for each thread
+        self._metric = metric.diagonal[None, :] if isinstance(metric, Diagonal) else metric.toarray()
+
+    def solve(self, h: Floats, ridge: float, gradient: Floats, idle: float) -> Floats:
+        """The Newton direction. b gets the curvature `idle` if no row gives it any."""
+        X, add = self.design.rows, _add_sparse if self.design.is_sparse else _add_dense
+
+        def update(k: int) -> None:
+            total = self._sums[k]
+            add(LAPACK, X, *_stale_rows(*self._parts[k], self.s, h, self.weights, total), total)
+
+        run_all(update, range(len(self._parts)))
+        return _solve(LAPACK, self._sums, self._metric, ridge, idle, gradient)
+
+
+@kernel
+def _stale_rows(
+    first: int, last: int, s: Floats, h: Floats, held: Floats, total: Floats
+) -> tuple[Indices, Floats]:
+    """The rows to update, and s times the change of their weights. It may clear `total` first."""
+    stale = active = 0
+    before = after = 0.0
+    for i in range(uint64(first), uint64(last)):
+        stale += abs(h[i] - held[i]) > SLACK * min(h[i], held[i])
+        active += h[i] != 0.0
+        before += s[i] * held[i]
+        after += s[i] * h[i]
+    if stale >= 0.8 * active or before > 100.0 * after:  # subtracting would lose digits
+        total[:] = 0.0
+        held[first:last] = 0.0
+        stale = active
+    rows, changes, count = np.empty(stale + 1, dtype=np.int64), np.empty(stale + 1), uint64(0)
+    for i in range(uint64(first), uint64(last if stale else first)):
+        update = abs(h[i] - held[i]) > SLACK * min(h[i], held[i])
+        rows[count], changes[count] = i, s[i] * (h[i] - held[i])
+        held[i] = h[i] if update else held[i]
+        count += uint64(update)
+    return rows[:count], changes[:count]
+
+
+@kernel
+def _add_sparse(routines: Lapack, X: Rows, rows: Indices, changes: Floats, G: Floats) -> None:
+    """Each product lands in one triangle or the other, as the columns are ordered."""
+    for r in range(len(rows)):
+        prefetch_row(X, rows[min(r + 4, len(rows) - 1)])
+        start, length = span(X, rows[r])
+        for k in range(length):
+            j, x = entry(X, start, k)
+            factor = changes[r] * x
+            for other in range(k, length):
+                column, value = entry(X, start, other)
+                G[j, column] += factor * value
+            if len(G) > X.width:
+                G[j, uint64(X.width)] += factor
+        if len(G) > X.width:
+            G[X.width, X.width] += changes[r]
+
+
+@kernel
+def _add_dense(routines: Lapack, X: Rows, rows: Indices, changes: Floats, G: Floats) -> None:
+    """Packs rows, times the root of their weight, as the columns of a block: each sign in turn."""
+    block = np.zeros((len(G) + 2, _PACKED + 8))  # padded against cache conflicts
+    for sign in (1.0, -1.0):
+        count = uint64(0)
+        for r in range(len(rows)):
+            if sign * changes[r] > 0.0:
+                root = math.sqrt(sign * changes[r])
+                block[uint64(len(G) - 1), count] = root  # the intercept's 1, if x leaves room
+                start, length = span(X, rows[r])
+                for k in range(length):
+                    block[k, count] = root * entry(X, start, k)[1]
+                count += uint64(1)
+            if count == _PACKED or (r == len(rows) - 1 and count > 0):
+                lapack.add_gram(routines, block, np.int64(count), sign, G)
+                count = uint64(0)
+
+
+@kernel
+def _solve(routines: Lapack, sums: Floats, H: Floats, ridge: float, idle: float, gradient: Floats) -> Floats:
+    """-(ridge H + the sums)^-1 gradient. H is a matrix, or one row that holds its diagonal."""
+    size, d = len(gradient), H.shape[1]
+    G, direction = np.empty((size, size)), np.zeros(size)
+    jitter = 0.0
+    while jitter < 10.0:  # rounding can leave the matrix indefinite: add the least that cures it
+        for j in range(size):
+            row = G[j, j:]
+            row[:] = 0.0
+            for total in sums:
+                upper, lower = total[j, j:], total[j:, j]
+                for k in range(len(row)):
+                    row[k] += upper[k]
+                for k in range(1, len(row)):
+                    row[k] += lower[k]
+            row[0] = max(row[0], 0.0)
+            if j == d:
+                row[0] = row[0] if row[0] > 0.0 else idle
+            elif len(H) < d:
+                row[0] += ridge * H[0, j]
+            else:
+                for k in range(d - j):
+                    row[k] += ridge * H[j, j + k]
+            row[0] *= 1.0 + jitter
+        if lapack.factor(routines, G):
+            for j in range(size):
+                direction[j] = -gradient[j]
+            lapack.solve_factored(routines, G, direction)
+            break
+        jitter = max(10.0 * jitter, 4.0 * EPS)
+    return direction

@@ -1,0 +1,67 @@
+"""Chooses the cheapest way to each Newton direction. Costs are in entries read."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.backends.newton.active import ActiveSystem
+from erm_dual.backends.newton.hessian import Hessian, factoring_cost, row_cost
+from erm_dual.backends.protocol import Run
+from erm_dual.problem import Problem
+from erm_dual.problem.design import Design
+
+#: The largest matrix to factor (200 MB, in about a second).
+MAX_SIZE = 5000
+#: What the calls from Python cost, for one `ActiveSystem` and for one of its iterations.
+_SETUP_COST, _ITERATION_COST = 4e5, 6e4
+_MAX_ITERATIONS = 2000
+T = dict(prec=0.05, it=8.0)
+
+
+def costs(design: Design, active: float) -> tuple[float, float, float]:
+    """Of factoring in w, of factoring in the active rows, and of one iteration of CG."""
+    d, entries = design.d, active * design.entries / design.n
+    in_w = active * row_cost(design) / 3 + factoring_cost(d)  # a third of the rows are stale
+    products = active * entries / (1 if design.is_sparse else 18)
+    in_rows = _SETUP_COST + 4 * entries + products + factoring_cost(int(active)) + 10 * active**2
+    iteration = _ITERATION_COST + entries * (3.0 if design.is_sparse else 0.7) + 20 * (active + d)
+    return in_w if d <= MAX_SIZE else math.inf, in_rows if active <= MAX_SIZE else math.inf, iteration
+
+
+class Systems:
+    """The Newton systems over one set of rows, with weights s."""
+
+    def __init__(self, problem: Problem, design: Design, s: Floats) -> None:
+        self.problem, self.design, self.s = problem, design, s
+        self.iterations = T["it"]  # that CG is expected to need
+        self._narrow = design.d <= 150
+
+    @cached_property
+    def hessian(self) -> Hessian:
+        problem = self.problem
+        return Hessian(self.design, problem.metric, self.s, self.design.d + problem.intercept)
+
+    def direction(
+        self, h: Floats, gradient: Floats, ridge: float, idle: float, floor: float, run: Run
+    ) -> tuple[Floats, Floats]:
+        """The Newton direction, and the rows' weights in the Hessian that gave it.
+
+        An error of the model's minimum below `floor` is of no interest.
+        """
+        if not self._narrow:
+            in_w, in_rows, iteration = costs(self.design, np.count_nonzero(h))
+            direct = min(in_w, in_rows)
+            iterative = _SETUP_COST + self.iterations * iteration < direct
+            if iterative or in_rows < in_w:
+                system = ActiveSystem(self.problem, self.design, self.s * h, ridge, gradient, idle)
+            if iterative:
+                limit = min(_MAX_ITERATIONS, 2 * direct / iteration)
+                direction, used = system.iterate(T["prec"], floor, lambda k: k < limit and run.time_left() > 0)
+                self.iterations = 1.5 * used
+                if used < limit or direct == math.inf:
+                    return direction, h
+            if in_rows < in_w:
+                return system.solve_in_rows(), h
+        return self.hessian.solve(h, ridge, gradient, idle), self.hessian.weights

@@ -1,0 +1,98 @@
+"""Problems of the kinds that break other solvers, with default settings."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from data import random_data, stated
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import CLASSIFICATION, LOSSES, assert_proved, objectives
+
+import erm_dual as ed
+
+CASES = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("cases/*.json"))}
+
+
+def solve_case(case, storage):
+    options = {"intercept": case["intercept"], "sample_weight": case.get("sample_weight")}
+    return ed.solve(ed.Problem(storage(case["X"]), case["y"], case["loss"], lam=case.get("lam"), **options))
+
+
+@pytest.mark.parametrize("storage", [np.array, sp.csr_array])
+@pytest.mark.parametrize("name", CASES)
+def test_case_gives_its_expected_result(name, storage):
+    case, expect = CASES[name], CASES[name]["expect"]
+    if "error" in expect:
+        with pytest.raises(ed.InputError, match=expect["error"]):
+            solve_case(case, storage)
+        return
+    solution = solve_case(case, storage)
+    assert solution.status == expect.get("status", "optimal")
+    if solution.status == "infeasible":
+        assert solution.witness.weights == pytest.approx([0.25, 0.5, 0.25])
+        return
+    options = {"intercept": case["intercept"], "sample_weight": case.get("sample_weight")}
+    assert_proved(solution, case["X"], case["y"], case["loss"], case["lam"], **options)
+    assert solution.primal_value == pytest.approx(expect["objective"], 1e-6)
+    radius = np.sqrt(2e-6 * expect["objective"] / case["lam"])  # all that the gap can promise
+    assert np.linalg.norm(solution.w - expect["w"]) <= radius
+
+
+def test_float32_gives_the_same_answer():
+    case = CASES["float32_collinear_ridge"]
+    solution = solve_case(case | {"y": np.float32(case["y"])}, np.float32)
+    assert solution.w == pytest.approx(case["expect"]["w"], 1e-6)
+
+
+def test_rows_without_weight_are_not_in_the_support():
+    assert solve_case(CASES["zero_weight_rows"], np.array).support.tolist() == [3, 4]
+
+
+def distorted(loss, seed, kind):
+    """A random problem with one kind of trouble, or with all of them."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.choice([12, 60, 300]), rng.choice([1, 4, 20])
+    X, y = random_data(loss, n, d, seed)
+    if loss in CLASSIFICATION:
+        X, y = np.vstack([X, -X[0]]), np.append(y, -y[0])  # both classes
+    weights, intercept = None, bool(rng.integers(2))
+    if kind in ("shift", "all"):
+        X, intercept = X + rng.choice([-1, 1], d) * 10 ** rng.uniform(0, 7, d), intercept or kind == "shift"
+    if kind in ("scale", "all"):
+        X = X * 10 ** rng.uniform(-6, 9, d)
+    if kind in ("targets", "all") and loss not in CLASSIFICATION:
+        y = y * 10 ** rng.uniform(-6, 9)
+    if kind in ("duplicates", "all"):
+        rows = np.append(np.arange(len(y)), rng.integers(0, 3, 2 * n))
+        X, y = X[rows], y[rows]
+    if kind in ("weights", "all"):
+        weights = 10 ** rng.uniform(-4, 4, len(y))
+    return X, y, 10 ** rng.uniform(-5, 0), {"intercept": intercept, "sample_weight": weights}
+
+
+seeds = st.integers(0, 10**6)
+
+
+@pytest.mark.parametrize("kind", ["scale", "shift", "targets", "duplicates", "weights"])
+@pytest.mark.parametrize("loss", LOSSES)
+@settings(max_examples=12)
+@given(seed=seeds)
+def test_each_kind_of_trouble_is_proved(loss, kind, seed):
+    X, y, lam, options = distorted(loss, seed, kind)
+    assert_proved(ed.solve(stated(X, y, loss, lam, **options)), X, y, loss, lam, **options)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@settings(max_examples=12)
+@given(seed=seeds)
+def test_all_troubles_at_once_never_give_a_false_optimal(loss, seed):
+    X, y, lam, options = distorted(loss, seed, "all")
+    with warnings.catch_warnings(action="ignore"):
+        solution = ed.solve(stated(X, y, loss, lam, **options))
+        P, D = objectives(solution, X, y, loss, lam, **options)
+    if solution.status == "optimal":
+        assert abs(P - D) <= 1e-6 * P or P < 1e-25
