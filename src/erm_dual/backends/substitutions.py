@@ -11,6 +11,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.losses.base import ResidualLoss
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
+from erm_dual.problem.geometry import gram
 from erm_dual.problem.metric import Dense, Identity
 
 
@@ -81,6 +82,34 @@ def with_lam_times(factor: float, problem: Problem) -> Substitution:
         return point if point.alpha is None else point._replace(alpha=point.alpha / factor)
 
     return Substitution(problem._replace(lam=problem.lam * factor), restore, 1 / factor)
+
+
+class RowSpace:
+    """For d >> n: the optimal w is H^-1 X'c for some c, and D sees X only through K = X H^-1 X'.
+
+    So any F with F F' = K can stand in for X. Here it is K's pivoted Cholesky factor.
+    """
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        K = gram(frame.design, frame.problem.metric)
+        factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(K.T, lower=True, overwrite_a=True)
+        self._pivots, factor = pivots[: max(rank, 1)] - 1, np.tril(factor[:, : max(rank, 1)])
+        self._triangle = factor[:rank]
+        F = np.empty(factor.shape)
+        F[pivots - 1] = factor if rank else 0.0
+        self._design = Design(F)
+
+    def substitution(self, problem: Problem) -> Substitution:
+        """For any problem on the frame's data, whatever its lam."""
+        return Substitution(problem._replace(design=self._design, metric=Identity(self._design.d)), self._restore)
+
+    def _restore(self, point: Candidate) -> Candidate:
+        frame, c = self.frame, np.zeros(self._design.n)
+        if len(self._triangle):
+            c[self._pivots] = scipy.linalg.lapack.dtrtrs(self._triangle.T, point.w)[0]
+        w = frame.problem.metric.solve(frame.design.combine(c))
+        return frame.candidate(w, point.intercept, point.alpha)
 
 
 def whitened(problem: Problem) -> Substitution:

@@ -10,6 +10,7 @@ from erm_dual.problem import Problem
 
 # The slope of a flat stretch is a sum that cancels to within this share of its terms.
 _FLAT = 64 * EPS
+_CHUNK = 4 * BLOCK
 
 
 def best_shifts(problem: Problem, scores: Floats) -> tuple[float, float]:
@@ -35,7 +36,8 @@ def _any_curved(loss: LossCode, y: Floats, s: Floats, z: Floats) -> bool:
         targets = y[start : start + BLOCK]
         for side in range(2):
             for k in range(len(targets)):
-                nudged[k] = z[start + k] + (0.02 * side - 0.01) * (z[start + k] - targets[k])
+                score = z[start + k]
+                nudged[k] = score + (0.02 * side - 0.01) * min(abs(score - targets[k]), 1 + abs(score))
             fill_steps(loss, zeros, nudged, 0.0, targets, a, h[side])
         for k in range(len(targets)):
             if s[start + k] * h[0, k] * h[1, k] > 0.0:
@@ -44,27 +46,38 @@ def _any_curved(loss: LossCode, y: Floats, s: Floats, z: Floats) -> bool:
 
 
 @kernel
+def _line_of(y: Floats, s: Floats, z: Floats, scaling: bool) -> Floats:
+    along = np.empty((line.FIELDS, len(y)))
+    for i in range(len(y)):
+        along[line.Y, i], along[line.S, i], along[line.ANCHOR, i] = y[i], s[i], 0.0
+        along[line.Z, i], along[line.DZ, i] = z[i], z[i] if scaling else 1.0
+    return along
+
+
+@kernel
 def _minimizers(loss: LossCode, y: Floats, s: Floats, z: Floats, curvature: float) -> tuple[float, float]:
     """The interval of t that minimize the risk at z + t or, given a curvature, the risk at
     (1 + t) z plus curvature * (1 + t)^2 / 2. It is (0, 0) if there is no minimizer.
     """
-    n, q, along = len(y), loss.smallest_q, np.empty((line.FIELDS, len(y)))
-    unit = 0.0
-    for i in range(n):
-        along[line.Y, i], along[line.S, i], along[line.ANCHOR, i] = y[i], s[i], 0.0
-        along[line.Z, i], along[line.DZ, i] = z[i], z[i] if curvature > 0.0 else 1.0
-        unit += (abs(z[i]) + abs(y[i])) / n if s[i] != 0.0 else 0.0
-    unit = unit if unit > 0.0 and curvature == 0.0 else 1.0
-    reach = 1e-4 * unit
+    q, scaling, unit = loss.smallest_q, curvature > 0.0, 0.0
+    for i in range(0 if scaling else len(y)):
+        unit += abs(z[i]) + abs(y[i]) if s[i] != 0.0 else 0.0
+    unit = unit / len(y) if unit > 0.0 else 1.0
+    reach, near = 1e-4 * unit, np.empty((3, len(y)))
     for _ in range(12):
-        rows, offset, size = line.changing_rows(loss, along, np.int64(0), n, q, -reach, reach)
-        near = line.gather(along, np.int64(line.FIELDS), rows)
-        offset, tilt = offset + curvature, _FLAT * size + 1e-300
-        width = EPS * min(reach, unit)
-        high = line.root(loss, near, q, offset - tilt, curvature, -reach, reach, 0.0, 0.0, width)
-        low = high
-        if curvature == 0.0:
-            low = line.root(loss, near, q, offset + tilt, 0.0, -reach, high, high, 0.0, width)
+        count, offset, tilt = 0, curvature, 1e-300
+        for start in range(0, len(y), _CHUNK):  # in chunks, which stay in the cache
+            rows = slice(start, start + _CHUNK)
+            chunk = _line_of(y[rows], s[rows], z[rows], scaling)
+            found, slope, size = line.changing_rows(loss, chunk, np.int64(0), chunk.shape[1], q, -reach, reach)
+            offset, tilt = offset + slope, tilt + _FLAT * size
+            for i in found:
+                near[0, count], near[1, count], near[2, count] = y[start + i], s[start + i], z[start + i]
+                count += 1
+        along, width = _line_of(near[0, :count], near[1, :count], near[2, :count], scaling), EPS * min(reach, unit)
+        low = high = line.root(loss, along, q, offset - tilt, curvature, -reach, reach, 0.0, 0.0, width)
+        if not scaling:
+            low = line.root(loss, along, q, offset + tilt, 0.0, -reach, high, high, 0.0, width)
         if low > -0.99 * reach and high < 0.99 * reach:
             return low, high
         reach *= 100.0

@@ -6,13 +6,14 @@ import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.compiled.jit import helper, kernel
+from erm_dual.compiled.loss_calls import BLOCK, LossCode, fill_bounds
 from erm_dual.problem import Problem
 from erm_dual.problem.products import exact_dot
 
 
 def feasible_multipliers(problem: Problem, alpha: Floats) -> Floats:
     """A copy of alpha inside the conjugate's domain, with sum s alpha = 0 if b is free."""
-    return _repair(alpha, problem.sample_weight, *problem.domain, problem.intercept)
+    return _repair(problem.code, alpha, problem.y, problem.sample_weight, problem.intercept)
 
 
 def balance_last_digits(problem: Problem, alpha: Floats) -> None:
@@ -36,26 +37,29 @@ def _room(alpha: float, low: float, high: float) -> float:
 
 
 @kernel
-def _repair(alpha: Floats, s: Floats, low: Floats, high: Floats, balance: bool) -> Floats:
-    out = np.empty(len(s))
-    for i in range(len(s)):
-        usable = (s[i] != 0.0) & (abs(alpha[i]) < math.inf)
-        out[i] = min(max(alpha[i], low[i]), high[i]) if usable else 0.0
-    if not balance:
-        return out
+def _repair(loss: LossCode, alpha: Floats, y: Floats, s: Floats, balance: bool) -> Floats:
+    out, low, high = np.empty(len(s)), np.empty(BLOCK), np.empty(BLOCK)
     positive = negative = room = 0.0
-    for i in range(len(s)):
-        positive += s[i] * max(out[i], 0.0)
-        negative += s[i] * max(-out[i], 0.0)
-        room += s[i] * _room(out[i], low[i], high[i])
+    for start in range(0, len(s), BLOCK):
+        given, weights, a = alpha[start:], s[start:], out[start : start + BLOCK]
+        fill_bounds(loss, y[start : start + BLOCK], low, high)
+        for k in range(len(a)):
+            usable = (weights[k] != 0.0) & (abs(given[k]) < math.inf)
+            a[k] = min(max(given[k], low[k]), high[k]) if usable else 0.0
+            positive += weights[k] * max(a[k], 0.0)
+            negative += weights[k] * max(-a[k], 0.0)
+            room += weights[k] * _room(a[k], low[k], high[k])
     excess = positive - negative
-    if abs(excess) < 0.5 * room:
-        # D is flat, to first order, in the multipliers that are off their bounds: move those.
-        for i in range(len(s)):
-            out[i] -= excess / room * _room(out[i], low[i], high[i])
-    elif excess != 0.0:
-        # Shrink the heavier side. That stays in the domain, which holds 0 because inf phi = 0.
-        factor = min(positive, negative) / max(positive, negative)
-        for i in range(len(s)):
-            out[i] *= factor if (out[i] > 0.0) == (excess > 0.0) else 1.0
+    if not balance or excess == 0.0:
+        return out
+    # D is flat, to first order, in the multipliers that are off their bounds: move those. Failing
+    # that, shrink the heavier side. That stays in the domain, which holds 0 because inf phi = 0.
+    share = excess / room if abs(excess) < 0.5 * room else 0.0
+    factor = 1.0 if share else min(positive, negative) / max(positive, negative)
+    for start in range(0, len(s), BLOCK):
+        a = out[start : start + BLOCK]
+        fill_bounds(loss, y[start : start + BLOCK], low, high)
+        for k in range(len(a)):
+            a[k] -= share * _room(a[k], low[k], high[k])
+            a[k] *= factor if (a[k] > 0.0) == (excess > 0.0) else 1.0
     return out

@@ -12,7 +12,8 @@ from erm_dual.arrays import EPS, Floats, Indices
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.polish import best_shifts
 from erm_dual.compiled import loss_calls
-from erm_dual.problem import Problem
+from erm_dual.compiled.jit import kernel
+from erm_dual.compiled.loss_calls import BLOCK, LossCode, block_risk
 from erm_dual.problem.centring import centred
 from erm_dual.problem.geometry import dual_square_norms
 
@@ -20,44 +21,49 @@ from erm_dual.problem.geometry import dual_square_norms
 def provably_zero(certificate: Certificate) -> Indices:
     """The rows whose multiplier is not 0 here, but is at every optimum."""
     problem, primal, dual = certificate
-    scores, penalty = primal.scores, problem.penalty(primal.w)
+    if problem.loss.never_flat or not certificate.gap < math.inf:
+        return np.empty(0, np.intp)
+    code, scores, penalty = problem.code, primal.scores, problem.penalty(primal.w)
     gap = abs(certificate.gap) + certificate.doubt + 8 * EPS * primal.value
-    rows = np.flatnonzero(
-        (loss_calls.values(problem.code, scores, problem.y) == 0) & (dual.alpha != 0)
-    )
-    if len(rows) == 0 or not math.isfinite(gap):
-        return rows[:0]
-    if penalty > 0:
-        # Cauchy-Schwarz bounds the radii from below. That nearly always settles it without X.
-        z = scores[rows]
-        spread = np.full(len(z), (z.max() - z.min()) / 2) if problem.intercept else np.abs(z)
-        rows = _flat_around(
-            problem,
-            scores,
-            rows,
-            -math.sqrt(gap / penalty) * spread,
-            math.sqrt(gap / penalty) * spread,
-        )
-        if len(rows) == 0:
-            return rows
-    design = (
-        centred(problem.design, problem.sample_weight)[0] if problem.intercept else problem.design
-    )
+    # Cauchy-Schwarz bounds the radii from below. That nearly always settles it, without X.
+    growth = math.sqrt(gap / penalty) if penalty > 0 else 0.0
+    rows = _suspects(code, dual.alpha, scores, problem.y, growth, problem.intercept)
+    if len(rows) == 0:
+        return rows
+    design = centred(problem.design, problem.sample_weight)[0] if problem.intercept else problem.design
     radii = np.sqrt(2 * gap / problem.lam * dual_square_norms(design, problem.metric))
     low = high = 0.0
     if problem.intercept:  # the best b moves no further than the score that moves most
         low, high = best_shifts(problem, scores)
         furthest = radii[problem.sample_weight > 0].max()
         low, high = low - furthest, high + furthest
-    return _flat_around(problem, scores, rows, low - radii[rows], high + radii[rows])
-
-
-def _flat_around(
-    problem: Problem, scores: Floats, rows: Indices, below: Floats, above: Floats
-) -> Indices:
-    """Those rows whose loss is 0 at both ends, and so by convexity in between."""
     z, y = scores[rows], problem.y[rows]
-    ends = loss_calls.values(problem.code, z + below, y) + loss_calls.values(
-        problem.code, z + above, y
-    )
-    return rows[ends == 0]
+    ends = loss_calls.values(code, z + low - radii[rows], y) + loss_calls.values(code, z + high + radii[rows], y)
+    flat: Indices = rows[ends == 0]  # at both ends, and so by convexity in between
+    return flat
+
+
+@kernel
+def _suspects(loss: LossCode, alpha: Floats, z: Floats, y: Floats, growth: float, intercept: bool) -> Indices:
+    """The rows with alpha != 0 whose loss is 0 if their score moves by `growth` times its size.
+
+    With an intercept, half the distance between any two counted scores serves as that size.
+    """
+    spread, first = 0.0, math.nan
+    for i in range(min(len(z), BLOCK) if intercept else 0):
+        if alpha[i] != 0.0:
+            first = z[i] if math.isnan(first) else first
+            spread = max(spread, 0.5 * abs(z[i] - first))
+    found, count = np.empty(len(z), dtype=np.int64), 0
+    moved, losses = np.empty(BLOCK), np.empty((2, BLOCK))
+    for start in range(0, len(z), BLOCK):
+        a, scores = alpha[start : start + BLOCK], z[start:]
+        for side in range(2):
+            for k in range(len(a)):
+                moved[k] = scores[k] + (2 * side - 1) * growth * (spread if intercept else scores[k])
+            block_risk(loss, moved, y[start:], a, losses[side])
+        for k in range(len(a)):
+            if (a[k] != 0.0) & (losses[0, k] + losses[1, k] == 0.0):
+                found[count] = start + k
+                count += 1
+    return found[:count].copy()

@@ -4,14 +4,15 @@ Kernels release the GIL, so ordinary Python threads run them in parallel. Unlike
 threading layers, those are safe both under concurrent solves and after a fork.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numba
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
@@ -21,7 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Waking a thread takes about 30 microseconds, in which a kernel reads some 60,000 entries.
-_SMALLEST_SHARE = 100_000
+_SMALLEST_SHARE = 200_000
 
 _allowed: ContextVar[int] = ContextVar("threads", default=1)
 
@@ -33,7 +34,7 @@ def default_threads() -> int:
 
 def shares(work: float) -> int:
     """Into how many parts to split a job that reads `work` entries."""
-    return max(1, min(_allowed.get(), int(work // _SMALLEST_SHARE)))
+    return 1 if work < 2 * _SMALLEST_SHARE else min(_allowed.get(), int(work // _SMALLEST_SHARE))
 
 
 @cache
@@ -87,9 +88,16 @@ def _blas(process: int) -> _Blas:
     return _Blas()
 
 
+def using_threads(count: int, work: float = math.inf) -> AbstractContextManager[None]:
+    """Let kernels use `count` threads, and BLAS one in each, so that no two pools compete.
+
+    Where a pass over the data is too little `work` for any thread to join in, it does nothing.
+    """
+    return nullcontext() if 20 * work < _SMALLEST_SHARE else _limited_to(count)
+
+
 @contextmanager
-def using_threads(count: int) -> Iterator[Any]:
-    """Let kernels use `count` threads, and BLAS one in each, so that no two pools compete."""
+def _limited_to(count: int) -> Iterator[None]:
     blas = _blas(os.getpid())
     token = _allowed.set(count)
     blas.hold()

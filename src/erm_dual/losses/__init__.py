@@ -43,12 +43,13 @@ _BUILT_IN: tuple[type[Loss], ...] = (
     Poisson,
 )
 BY_NAME = {loss.name: loss for loss in _BUILT_IN}
+_DEFAULTS = {name: loss() for name, loss in BY_NAME.items()}
 
 
 def as_loss(loss: str | Loss) -> Loss:
     """The loss object for a name, with its default parameters."""
+    if isinstance(loss, str) and loss in BY_NAME:
+        return _DEFAULTS[loss]
     if isinstance(loss, Loss):
         return loss
-    if isinstance(loss, str) and loss in BY_NAME:
-        return BY_NAME[loss]()
     raise unknown_name("loss", loss, [*BY_NAME, "or an instance of erm_dual.Loss"])

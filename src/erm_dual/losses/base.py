@@ -33,6 +33,10 @@ class Loss(ABC):
     smooth: ClassVar[bool] = False
     #: phi is 0 from margin 1 on and has a kink there, so it pays to clear that margin by a hair.
     kink_at_unit_margin: ClassVar[bool] = False
+    #: phi is a quadratic, so one Newton step solves the problem.
+    quadratic: ClassVar[bool] = False
+    #: phi is 0 on no interval, so the gap cannot prove any multiplier to be 0.
+    never_flat: ClassVar[bool] = False
     formula: ClassVar[Formula | None] = None
 
     def __init_subclass__(cls) -> None:

@@ -5,7 +5,7 @@ So each solver loop is compiled once, whatever the loss, and a new loss compiles
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,15 @@ from erm_dual.losses.base import Loss
 
 
 def compile_loss(loss: Loss) -> LossCode:
+    return _built_in_code(loss) if _is_built_in(type(loss)) else _code(loss)
+
+
+def _is_built_in(loss: type[Loss]) -> bool:
+    """Only these are known to be immutable, and to change only with the package's own files."""
+    return loss.__module__.startswith("erm_dual.")
+
+
+def _code(loss: Loss) -> LossCode:
     parameters = loss.parameters or {"unused": 0.0}
     try:
         addresses, _ = _compile(type(loss), tuple(parameters))
@@ -30,6 +39,9 @@ def compile_loss(loss: Loss) -> LossCode:
             f"math, min, max, abs and the numeric attributes of self. Numba said:\n{error}"
         ) from error
     return LossCode(np.array(list(parameters.values())), *addresses, 0.0 if loss.smooth else 1e-150)
+
+
+_built_in_code = lru_cache(maxsize=64)(_code)
 
 
 @cache
@@ -91,7 +103,7 @@ def _compile(loss: type[Loss], names: tuple[str, ...]) -> tuple[tuple[int, ...],
     def to_c(function: Any, *arguments: Any) -> Any:
         signature = types.float64(record, *arguments)
         compiler = partial(numba.cfunc, signature, error_model="numpy", _nrt=False)
-        if not loss.__module__.startswith("erm_dual."):  # a user's code can change unseen
+        if not _is_built_in(loss):
             return compiler()(function)
         function.__qualname__ = f"{loss.name}_{function.__name__}"
         return cached(compiler, function, Path(__file__).parent)

@@ -15,6 +15,7 @@ class Logistic(Loss):
 
     classification = True
     smooth = True
+    never_flat = True
     formula = Formula(
         r"\log(1 + \exp(-y_i z))",
         r"y_i \alpha_i \log(y_i \alpha_i) + (1 - y_i \alpha_i) \log(1 - y_i \alpha_i)",

@@ -12,6 +12,8 @@ class Squared(ResidualLoss):
     """r^2 / 2."""
 
     smooth = True
+    quadratic = True
+    never_flat = True
     formula = Formula(r"\frac{1}{2} (z - y_i)^2", r"\frac{\alpha_i^2}{2} - y_i \alpha_i")
 
     def value(self, z: float, y: float) -> float:
@@ -46,6 +48,7 @@ class Huber(Squared):
 
     delta: float = 1.0
 
+    quadratic = False
     formula = Formula(
         r"\frac{u^2}{2} \text{ if } u \le \delta, \text{ else } \delta (u - \frac{\delta}{2}),"
         r" \text{ with } u = |z - y_i|",
@@ -76,6 +79,7 @@ class Huber(Squared):
 class Absolute(ResidualLoss):
     """|r|."""
 
+    never_flat = True
     formula = Formula(r"|z - y_i|", r"-y_i \alpha_i", r"|\alpha_i| \le 1")
 
     def value(self, z: float, y: float) -> float:

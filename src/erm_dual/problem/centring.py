@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
-from erm_dual.arrays import Floats, Indices
+from erm_dual.arrays import Floats
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows, entry, row_add, span
 from erm_dual.problem.design import Design
 
-_SAMPLE = 512
+_SAMPLE = 256
 
 
 def centred(design: Design, weights: Floats) -> tuple[Design, Floats]:
@@ -17,11 +17,10 @@ def centred(design: Design, weights: Floats) -> tuple[Design, Floats]:
     Dense rows are centred as they are read. Sparse X must stay sparse, so there only the full
     columns that lie far from 0 move, in a copy of the values.
     """
-    rows = np.flatnonzero(weights)
     if not design.is_sparse:
-        centre = _mean(design.rows, rows[:: 1 + len(rows) // _SAMPLE].copy(), weights)
+        centre = _sample_mean(design.rows, weights)
         return Design(design.matrix, centre), centre
-    centre = _far_columns(design.rows, rows)
+    centre = _far_columns(design.rows, weights)
     if np.abs(centre).max() <= 1.0:
         return design, np.zeros(design.d)
     X = design.matrix
@@ -30,25 +29,32 @@ def centred(design: Design, weights: Floats) -> tuple[Design, Floats]:
 
 
 @kernel
-def _mean(X: Rows, rows: Indices, weights: Floats) -> Floats:
-    total = 0.0
-    for i in rows:
+def _sample_mean(X: Rows, weights: Floats) -> Floats:
+    """The weighted mean of a few hundred rows, evenly spread."""
+    mean, total, i = np.zeros(X.width), 0.0, 0
+    while i < len(weights):
+        row_add(X, i, weights[i], mean)
         total += weights[i]
-    mean = np.zeros(X.width)
-    for i in rows:
-        row_add(X, i, weights[i] / total, mean)
+        i += 1 + len(weights) // _SAMPLE if weights[i] != 0.0 else 1
+        while i < len(weights) and weights[i] == 0.0:
+            i += 1
+    for j in range(X.width):
+        mean[j] /= total
     return mean
 
 
 @kernel
-def _far_columns(X: Rows, rows: Indices) -> Floats:
+def _far_columns(X: Rows, weights: Floats) -> Floats:
     """The first row's entry in each column where all rows are close to it, and 0 elsewhere.
 
     Floats within a factor of two of each other subtract without rounding.
     """
-    centre, votes = np.zeros(X.width), np.zeros(X.width)
-    row_add(X, rows[0], 1.0, centre)
-    for seen, i in enumerate(rows):
+    centre, votes, seen = np.zeros(X.width), np.zeros(X.width), 0
+    for i in range(len(weights)):
+        if weights[i] == 0.0:
+            continue
+        if seen == 0:
+            row_add(X, i, 1.0, centre)
         start, length = span(X, i)
         any_left = False
         for k in range(length):
@@ -56,9 +62,9 @@ def _far_columns(X: Rows, rows: Indices) -> Floats:
             if votes[j] == seen and 2.0 * abs(x - centre[j]) < abs(centre[j]):
                 votes[j] += 1
                 any_left = True
+        seen += 1
         if not any_left:
             break
     for j in range(X.width):
-        if votes[j] < len(rows):
-            centre[j] = 0.0
+        centre[j] = centre[j] if votes[j] == seen else 0.0
     return centre

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats
+from erm_dual.compiled.jit import kernel
 from erm_dual.errors import InputError
 
 #: Squares and products of larger numbers would overflow float64.
@@ -37,6 +38,8 @@ def flag(name: str, value: Any) -> bool:
 
 
 def _as_array(name: str, value: Any) -> NDArray[Any]:
+    if type(value) is np.ndarray:
+        return value
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise InputError(f"{name} has masked (missing) entries")
     try:
@@ -65,22 +68,24 @@ def describe_bad(value: float) -> str:
 
 
 def require_finite(name: str, array: NDArray[Any]) -> None:
-    if array.size and not (array.min() > -LARGEST and array.max() < LARGEST):
+    if not np.vdot(array, array) < LARGEST**2 and not np.abs(array).max() < LARGEST:
         position = [int(i) for i in np.argwhere(~(np.abs(array) < LARGEST))[0]]
         raise InputError(f"{name}{position} is {describe_bad(array[tuple(position)])}")
 
 
 def _one_each(name: str, array: NDArray[Any], size: int, of: str) -> NDArray[Any]:
-    if array.shape not in ((size,), (size, 1)):
+    if array.shape == (size,):
+        return array
+    if array.shape != (size, 1):
         raise InputError(
             f"{name} must have one entry for each of X's {size} {of}, but has shape {array.shape}"
         )
     return array.reshape(size)
 
 
-def shaped(name: str, value: Any, size: int, of: str) -> Floats:
-    """A float64 copy with one entry for each of X's rows or columns."""
-    return _one_each(name, real_array(name, value), size, of).astype(np.float64)
+def shaped(name: str, value: Any, size: int, of: str, copy: bool | None = True) -> Floats:
+    """A float64 array with one entry for each of X's rows or columns."""
+    return np.array(_one_each(name, real_array(name, value), size, of), np.float64, copy=copy, order="C")
 
 
 def vector(name: str, value: Any, size: int, of: str = "rows") -> Floats:
@@ -104,19 +109,32 @@ def signs(y: Any, n: int) -> tuple[Floats, NDArray[Any]]:
     """Labels as -1 and +1, and the two classes in that order. The one that sorts last is +1."""
     labels = _one_each("y", _as_array("y", y), n, "rows")
     if labels.dtype.kind in "fiub":
-        classes = np.array([labels.min(), labels.max()])
-        if labels.dtype.kind == "f" and not math.isfinite(classes.sum()):
-            require_finite("y", labels.astype(np.float64))
-    else:
-        classes = _sorted_labels(labels)[[0, -1]]
-    positive = labels == classes[1]
-    if np.count_nonzero(positive | (labels == classes[0])) < n:
-        found = _sorted_labels(labels)
+        targets = labels.astype(np.float64)
+        lowest, highest = _encode_two_numbers(targets)
+        if lowest != highest:
+            return targets, labels.take((lowest, highest))
+        require_finite("y", labels.astype(np.float64))
+    found = _sorted_labels(labels)
+    if len(found) > 2:
         shown = ", ".join(map(repr, found[:5].tolist())) + (", ..." if len(found) > 5 else "")
         raise InputError(f"y has {len(found)} labels ({shown}), but this loss takes two")
-    if classes[0] == classes[1] and classes[0] in (-1, 1) and labels.dtype.kind != "b":
+    if len(found) == 1 and found[0] in (-1, 1) and labels.dtype.kind != "b":
         return labels.astype(np.float64), np.array([-1, 1])
-    return positive * 2.0 - 1.0, classes
+    return (labels == found[-1]) * 2.0 - 1.0, found[[0, -1]]
+
+
+@kernel
+def _encode_two_numbers(y: Floats) -> tuple[int, int]:
+    """Overwrite y with -1 and +1, and return a row of each; (0, 0) unless it holds two numbers."""
+    other = 0
+    while other < len(y) - 1 and y[other] == y[0]:
+        other += 1
+    low, high, strays = min(y[0], y[other]), max(y[0], y[other]), 0
+    rows = (0, other) if y[0] == low else (other, 0)
+    for i in range(len(y)):
+        strays += (y[i] != low) & (y[i] != high)
+        y[i] = 1.0 if y[i] == high else -1.0
+    return rows if strays == 0 and -(2.0**53) < low < high < 2.0**53 else (0, 0)
 
 
 def _sorted_labels(labels: NDArray[Any]) -> NDArray[Any]:

@@ -20,7 +20,7 @@ from erm_dual.problem import checks, products
 R = TypeVar("R")
 
 #: Visiting a row costs about as much as reading this many entries of it.
-ROW_COST = 10
+ROW_COST = 8
 
 
 class Design:
@@ -32,12 +32,13 @@ class Design:
         self.d: int = matrix.shape[1]
         self.is_sparse = not isinstance(matrix, np.ndarray)
         if self.is_sparse:
-            self.rows = Rows(*map(_read_only, (matrix.data, matrix.indices, matrix.indptr)), self.d)
+            values, indices, indptr = map(_read_only, (matrix.data, matrix.indices, matrix.indptr))
+            self.rows = Rows(values, indices, indptr, self.d)
         else:
             self.rows = Rows(_read_only(matrix.reshape(-1)), None, None, self.d, centre)
         self.entries = len(self.rows.values)
-        #: The cost of one pass, in entries read.
-        self.work = self.entries + ROW_COST * self.n
+        #: The cost of one pass, in sparse entries read. SIMD makes dense ones cheaper.
+        self.work = self.entries // (1 if self.is_sparse else 3) + ROW_COST * self.n
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, (self.matrix, self.rows.centre)
@@ -57,7 +58,10 @@ class Design:
 
     def map(self, kernel: Callable[..., R], *arguments: Any) -> list[R]:
         """kernel(rows, first, last, *arguments) over all the rows, in parallel."""
-        return run_all(lambda part: kernel(self.rows, *part, *arguments), self.split())
+        parts = self.split()
+        if len(parts) == 1:
+            return [kernel(self.rows, 0, self.n, *arguments)]
+        return run_all(lambda part: kernel(self.rows, *part, *arguments), parts)
 
     def scores(self, w: Floats, b: float = 0.0) -> Floats:
         """X w + b."""
@@ -76,7 +80,9 @@ class Design:
 
     @property
     def mean_square_norm(self) -> float:
-        return float(self.square_norms.mean())
+        if self.rows.centre is None:
+            return self.magnitudes[0] / self.n
+        return float(self.square_norms.sum()) / self.n
 
     @cached_property
     def square_norms(self) -> Floats:
@@ -86,7 +92,9 @@ class Design:
 
     def subset(self, rows: Indices) -> "Design":
         """These rows, in increasing order, packed together."""
-        return self if len(rows) == self.n else Design(self.matrix[rows], self.rows.centre)
+        if len(rows) == self.n:
+            return self
+        return Design(self.matrix[rows] if self.is_sparse else self.matrix.take(rows, 0), self.rows.centre)
 
     def take(self, rows: Indices | slice) -> Matrix:
         """Some rows as a new float64 matrix, sparse if X is."""
@@ -109,19 +117,17 @@ def _storage_type(dtype: np.dtype[Any]) -> type:
 
 def as_design(X: Any, name: str = "X") -> Design:
     """Check a dense or sparse matrix, a list of rows or a data frame, and wrap it."""
-    matrix = X if sp.issparse(X) else checks.real_array(name, X)
-    if matrix.shape[:1] == (0,):
-        raise InputError(f"{name} has no rows")
-    if matrix.ndim != 2:
-        raise InputError(
-            f"{name} must have two dimensions, rows by columns, not shape {matrix.shape}"
-        )
-    if matrix.shape[1] == 0:
-        raise InputError(f"{name} has no columns")
-    if matrix is X and sp.issparse(X):
+    sparse = type(X) is not np.ndarray and sp.issparse(X)
+    matrix: Matrix = X if sparse else checks.real_array(name, X)
+    if matrix.ndim != 2 or 0 in matrix.shape:
+        if matrix.shape[:1] == (0,) or matrix.ndim == 2:
+            raise InputError(f"{name} has no {'columns' if matrix.shape[0] else 'rows'}")
+        raise InputError(f"{name} must have two dimensions, rows by columns, not shape {matrix.shape}")
+    if sparse:
         design = _sparse_design(X, name)
     else:
-        design = Design(np.require(matrix, _storage_type(matrix.dtype), "CA"))
+        matrix = np.ascontiguousarray(matrix, _storage_type(matrix.dtype))
+        design = Design(matrix if matrix.flags.aligned else matrix.copy())
     if not design.magnitudes[0] < checks.LARGEST**2:
         row = int(np.argmax(np.nan_to_num(design.square_norms, nan=math.inf)))
         values = sp.csr_array(design.take(slice(row, row + 1))).toarray()[0]

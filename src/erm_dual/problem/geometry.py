@@ -1,5 +1,6 @@
 """Where the design meets the metric: the rows H^-1 x_i, along which a multiplier moves w."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from erm_dual.arrays import Floats
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows, entry, span
+from erm_dual.compiled.threads import run_all, shares
 from erm_dual.problem.design import Design
 from erm_dual.problem.metric import Diagonal, Identity, Metric
 
@@ -51,15 +53,33 @@ def dual_square_norms(design: Design, metric: Metric) -> Floats:
 
 def gram(design: Design, metric: Metric) -> Floats:
     """X H^-1 X'."""
-    X = design.take(slice(None))
     if not isinstance(metric, Diagonal):
-        step = max(1, _SMALL // design.d)
+        X, step = design.take(slice(None)), max(1, _SMALL // design.d)
         blocks = (X[first : first + step] for first in range(0, design.n, step))
         return np.hstack([X @ metric.solve(b.toarray() if design.is_sparse else b).T for b in blocks])
-    if not isinstance(metric, Identity):
-        X = X * metric.diagonal**-0.5
-    product = X @ X.T
-    return np.ascontiguousarray(product.toarray() if design.is_sparse else product)
+    scale = None if isinstance(metric, Identity) else metric.diagonal**-0.5
+    if design.is_sparse:
+        X = design.take(slice(None))
+        X = X if scale is None else X * scale
+        return np.ascontiguousarray((X @ X.T).toarray())
+    centre, count = design.rows.centre, shares(design.n * design.entries / 18)
+    in_place = centre is None and scale is None and design.matrix.dtype == np.float64
+    width = design.d if in_place else max(design.n, 2**15 // design.n)  # a copy stays in the cache
+
+    def share(part: int) -> Floats:
+        first, last = design.d * part // count, design.d * (part + 1) // count
+        total = np.zeros((design.n, design.n))
+        for start in range(first, last, width):
+            columns = slice(start, min(start + width, last))
+            block = design.matrix[:, columns]
+            if not in_place:
+                block = np.subtract(block, 0.0 if centre is None else centre[columns], dtype=float)
+                if scale is not None:
+                    block *= scale[columns]
+            total += block @ block.T
+        return total
+
+    return reduce(np.add, run_all(share, range(count)))
 
 
 def _diagonal_below(metric: Metric) -> Floats:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import FrozenInstanceError
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.compiled import loss_calls
+from erm_dual.compiled.threads import run_all, shares
 from erm_dual.errors import InputError
 from erm_dual.losses import HardMargin, Loss, as_loss
 from erm_dual.losses.code import compile_loss
@@ -43,6 +45,7 @@ class Problem:
     classes: NDArray[Any] | None  #: the labels that stand for -1 and +1
     feature_names: list[Any] | None
     loss: Loss
+    has_hard_margin: bool
     lam: float
     intercept: bool
     sample_weight: Floats
@@ -78,7 +81,8 @@ class Problem:
                 cause = "sample_weight: only one class has positive sample weight"
             raise InputError(f"{cause}, so an intercept would run off to infinity")
         loss.check_targets(counted, intercept)
-        if isinstance(loss, HardMargin) and lam is None and C is None:
+        hard = isinstance(loss, HardMargin)
+        if hard and lam is None and C is None:
             C = 1.0
         vars(self).update(
             design=design,
@@ -86,6 +90,7 @@ class Problem:
             classes=classes,
             feature_names=list(X.columns) if hasattr(X, "columns") else None,
             loss=loss,
+            has_hard_margin=hard,
             lam=_penalty_weight(lam, C, total),
             intercept=intercept,
             sample_weight=weights,
@@ -128,11 +133,7 @@ class Problem:
 
     @property
     def has_metric(self) -> bool:
-        return not isinstance(self.metric, Identity)
-
-    @property
-    def has_hard_margin(self) -> bool:
-        return isinstance(self.loss, HardMargin)
+        return type(self.metric) is not Identity
 
     @property
     def scale(self) -> float:
@@ -150,12 +151,18 @@ class Problem:
 
     def risk(self, scores: Floats) -> float:
         """(1/S) sum s_i phi_i(z_i)."""
-        return loss_calls.risk(self.code, scores, self.y, self.sample_weight) / self.total_weight
+        return self._mean(loss_calls.risk, scores)
 
     def conjugate_risk(self, alpha: Floats) -> float:
         """(1/S) sum s_i phi_i*(-alpha_i)."""
-        total = loss_calls.conjugate_risk(self.code, alpha, self.y, self.sample_weight)
-        return total / self.total_weight
+        return self._mean(loss_calls.conjugate_risk, alpha)
+
+    def _mean(self, weighted_sum: Callable[..., float], x: Floats) -> float:
+        code, y, s, count = self.code, self.y, self.sample_weight, shares(5 * len(x))
+        if count == 1:
+            return weighted_sum(code, x, y, s) / self.total_weight
+        parts = list(zip(*(np.array_split(array, count) for array in (x, y, s)), strict=True))
+        return sum(run_all(lambda part: weighted_sum(code, *part), parts)) / self.total_weight
 
     def penalty(self, w: Floats) -> float:
         """(lam/2) w'Hw."""

@@ -120,13 +120,14 @@ def csr_structure(X: Rows, n: int) -> int:
     if backwards or indptr[0] != 0 or indptr[n] > min(len(X.indices), len(X.values)):
         return MALFORMED
     columns, following = X.indices[: indptr[n]], X.indices[1 : indptr[n]]
-    outside = descents = 0
-    for k in range(len(columns)):
-        outside |= (columns[k] < 0) | (columns[k] >= X.width)
-    if outside:
-        return MALFORMED
+    if len(columns) == 0:
+        return VALID
+    lowest, highest, descents = columns[0], columns[0], 0
     for k in range(len(following)):
+        lowest, highest = min(lowest, following[k]), max(highest, following[k])
         descents += following[k] <= columns[k]
+    if lowest < 0 or highest >= X.width:
+        return MALFORMED
     for i in range(n):  # sorted rows descend only from one to the next
         end = indptr[i + 1]
         if indptr[i] < end < indptr[n]:

@@ -1,5 +1,6 @@
 """From what the caller wrote as `backend` to a backend that can take the problem."""
 
+from erm_dual.backends.auto import Auto
 from erm_dual.backends.newton import Newton
 from erm_dual.backends.protocol import Backend
 from erm_dual.backends.sdca import SDCA
@@ -7,7 +8,7 @@ from erm_dual.errors import InputError, UnsupportedError, unknown_name
 from erm_dual.problem import Problem
 
 FORMS = ("primal", "dual")
-NATIVE: dict[str, Backend] = {"auto": Newton(), "sdca": SDCA(), "newton": Newton()}
+NATIVE: dict[str, Backend] = {"auto": Auto(), "sdca": SDCA(), "newton": Newton()}
 CONIC = ("osqp", "ecos", "clarabel")
 
 

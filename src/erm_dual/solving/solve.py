@@ -1,8 +1,10 @@
 """`solve`: run a backend until the certificate proves one of its points."""
 
 import math
+import time
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -75,7 +77,8 @@ def solve_quietly(
     if not checks.positive_number("tol", tol) < 1:
         raise InputError(f"tol is a relative gap, and must be below 1, not {tol!r}")
     threads = default_threads() if threads is None else checks.whole_number("threads", threads, 1)
-    with using_threads(threads), clock_without_compiling() as clock, np.errstate(all="ignore"):
+    timer = nullcontext(time.perf_counter) if time_limit is None else clock_without_compiling()
+    with using_threads(threads, problem.design.work), timer as clock, np.errstate(all="ignore"):
         run = Run(
             float(tol),
             None if max_iter is None else checks.whole_number("max_iter", max_iter, 1),
@@ -174,5 +177,5 @@ def _checked(problem: Problem, candidate: Any, source: str) -> Candidate:
     return Candidate(
         None if w is None else checks.shaped(f"{source}: w", w, design.d, "columns"),
         float(b),
-        None if alpha is None else checks.shaped(f"{source}: alpha", alpha, design.n, "rows"),
+        None if alpha is None else checks.shaped(f"{source}: alpha", alpha, design.n, "rows", copy=None),
     )

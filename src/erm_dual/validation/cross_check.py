@@ -120,6 +120,7 @@ def cross_check(
     if isinstance(backends, str) or len(backends) == 0:
         raise InputError(f"backends must be a list of at least one backend, not {backends!r}")
     report = CrossCheck({}, {}, {})
+    options = {"time_limit": math.inf} | options  # with a limit, the clock leaves out compiling
     for entry in backends:
         has_forms = isinstance(entry, str) and entry.lower() not in NATIVE
         for form in FORMS if has_forms else FORMS[:1]:

@@ -11,16 +11,16 @@ from numba import uint64
 
 from erm_dual.arrays import EPS, Floats, Indices
 from erm_dual.compiled import lapack
-from erm_dual.compiled.jit import kernel
+from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.lapack import LAPACK, Lapack
-from erm_dual.compiled.rows import Rows, entry, prefetch_row, span
+from erm_dual.compiled.rows import Rows, entry, span
 from erm_dual.compiled.threads import run_all
 from erm_dual.problem.design import Design
 from erm_dual.problem.metric import Diagonal, Metric
 
 #: A row's weight in the sum stays within a factor 1 + SLACK of its h.
-SLACK = 0.3
-_PACKED = 128
+T = dict(slack=0.3)
+_CHUNK, _PACKED = 8192, 128
 
 
 def factoring_cost(size: int) -> float:
@@ -46,49 +46,67 @@ class Hessian:
 
     def solve(self, h: Floats, ridge: float, gradient: Floats, idle: float) -> Floats:
         """The Newton direction. b gets the curvature `idle` if no row gives it any."""
-        X, add = self.design.rows, _add_sparse if self.design.is_sparse else _add_dense
-
-        def update(k: int) -> None:
-            total = self._sums[k]
-            add(LAPACK, X, *_stale_rows(*self._parts[k], self.s, h, self.weights, total), total)
-
-        run_all(update, range(len(self._parts)))
+        X = self.design.rows
+        run_all(
+            lambda k: _update(LAPACK, X, *self._parts[k], self.s, h, self.weights, self._sums[k], T["slack"]),
+            range(len(self._parts)),
+        )
         return _solve(LAPACK, self._sums, self._metric, ridge, idle, gradient)
 
 
+@helper
+def _is_stale(h: float, held: float, slack: float) -> bool:
+    return abs(h - held) > slack * min(h, held)
+
+
 @kernel
-def _stale_rows(
-    first: int, last: int, s: Floats, h: Floats, held: Floats, total: Floats
-) -> tuple[Indices, Floats]:
-    """The rows to update, and s times the change of their weights. It may clear `total` first."""
+def _clear_if_better(first: int, last: int, s: Floats, h: Floats, held: Floats, G: Floats, slack: float) -> None:
+    """Start the sum afresh if that is as cheap, or if subtracting would lose digits."""
     stale = active = 0
     before = after = 0.0
     for i in range(uint64(first), uint64(last)):
-        stale += abs(h[i] - held[i]) > SLACK * min(h[i], held[i])
+        stale += _is_stale(h[i], held[i], slack)
         active += h[i] != 0.0
         before += s[i] * held[i]
         after += s[i] * h[i]
-    if stale >= 0.8 * active or before > 100.0 * after:  # subtracting would lose digits
-        total[:] = 0.0
+    if before > 0.0 and (stale >= 0.8 * active or before > 100.0 * after):
+        G[:] = 0.0
         held[first:last] = 0.0
-        stale = active
-    rows, changes, count = np.empty(stale + 1, dtype=np.int64), np.empty(stale + 1), uint64(0)
-    for i in range(uint64(first), uint64(last if stale else first)):
-        update = abs(h[i] - held[i]) > SLACK * min(h[i], held[i])
+
+
+@kernel
+def _stale_rows(first: int, last: int, s: Floats, h: Floats, held: Floats, slack: float) -> tuple[Indices, Floats]:
+    """The rows to update, and s times the change of their weights, which it makes in `held`."""
+    rows, changes = np.empty(last - first + 1, dtype=np.int64), np.empty(last - first + 1)
+    count = uint64(0)
+    for i in range(uint64(first), uint64(last)):
+        stale = _is_stale(h[i], held[i], slack)
         rows[count], changes[count] = i, s[i] * (h[i] - held[i])
-        held[i] = h[i] if update else held[i]
-        count += uint64(update)
+        held[i] = h[i] if stale else held[i]
+        count += uint64(stale)
     return rows[:count], changes[:count]
 
 
 @kernel
-def _add_sparse(routines: Lapack, X: Rows, rows: Indices, changes: Floats, G: Floats) -> None:
-    """Each product lands in one triangle or the other, as the columns are ordered."""
+def _update(routines: Lapack, X: Rows, first: int, last: int, s: Floats, h: Floats, held: Floats, G: Floats, slack: float) -> None:
+    _clear_if_better(first, last, s, h, held, G, slack)
+    for start in range(first, last, _CHUNK):
+        rows, changes = _stale_rows(start, min(start + _CHUNK, last), s, h, held, slack)
+        if X.indices is None:
+            _add_dense(routines, X, rows, changes, G)
+        else:
+            _add_sparse(X, rows, changes, G)
+
+
+@helper
+def _add_sparse(X: Rows, rows: Indices, changes: Floats, G: Floats) -> None:
+    unsorted = False
     for r in range(len(rows)):
-        prefetch_row(X, rows[min(r + 4, len(rows) - 1)])
         start, length = span(X, rows[r])
+        previous = uint64(0)
         for k in range(length):
             j, x = entry(X, start, k)
+            unsorted, previous = unsorted | (j < previous), j
             factor = changes[r] * x
             for other in range(k, length):
                 column, value = entry(X, start, other)
@@ -97,12 +115,16 @@ def _add_sparse(routines: Lapack, X: Rows, rows: Indices, changes: Floats, G: Fl
                 G[j, uint64(X.width)] += factor
         if len(G) > X.width:
             G[X.width, X.width] += changes[r]
+    for i in range(len(G) if unsorted else 0):  # some products landed in the lower triangle
+        for below in range(i):
+            G[below, i], G[i, below] = G[below, i] + G[i, below], 0.0
 
 
 @kernel
 def _add_dense(routines: Lapack, X: Rows, rows: Indices, changes: Floats, G: Floats) -> None:
     """Packs rows, times the root of their weight, as the columns of a block: each sign in turn."""
-    block = np.zeros((len(G) + 2, _PACKED + 8))  # padded against cache conflicts
+    block = np.empty((len(G) + 2, _PACKED + 8))  # padded against cache conflicts
+    block[len(G) :] = 0.0
     for sign in (1.0, -1.0):
         count = uint64(0)
         for r in range(len(rows)):
@@ -129,11 +151,9 @@ def _solve(routines: Lapack, sums: Floats, H: Floats, ridge: float, idle: float,
             row = G[j, j:]
             row[:] = 0.0
             for total in sums:
-                upper, lower = total[j, j:], total[j:, j]
+                upper = total[j, j:]
                 for k in range(len(row)):
                     row[k] += upper[k]
-                for k in range(1, len(row)):
-                    row[k] += lower[k]
             row[0] = max(row[0], 0.0)
             if j == d:
                 row[0] = row[0] if row[0] > 0.0 else idle

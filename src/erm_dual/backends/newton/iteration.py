@@ -6,218 +6,164 @@ With a(z) = step(anchor, z, q), the inner problem is smooth and convex, and its 
 
 so its Hessian holds only the rows whose a_i moves with z_i. Once it is nearly solved, the anchor
 moves to a and q shrinks. A smooth loss needs no anchor: with q = 0 this is Newton's method on P.
-All values here are S times those of P.
+A point is (w, b) in one vector, and all values are S times those of P.
 """
 
-import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.newton import sweeps
-from erm_dual.backends.newton.rowset import RowSet
+from erm_dual.backends.newton.schedule import Shrinking, survey
+from erm_dual.backends.newton.working_set import WorkingSet
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
-from erm_dual.compiled import line, loss_calls
-from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
+from erm_dual.compiled.line import ANCHOR, S, Z
 
 NAME = "newton"
-T = dict(inner=1.0, q0=1.2, ls=0.1, verbose=False, rad=1.0, thaw=3.0, minwork=1e5, warm=0.1)
+T = dict(inner=1.0, q0=1.2, ls=0.1, verbose=False, warm=0.1, few=3)
+#: After so many points that seemed optimal and were not, rounding is in the way.
+_MOST_REJECTIONS = 6
+_KEEP_ANCHOR = -1.0
+
+
+class _Step(NamedTuple):
+    direction: Floats
+    weights: Floats  # of the rows, in the Hessian that gave it
+    length: float
+    decrement: float  # twice the fall that the quadratic model predicts
+    is_void: bool  # nothing is left to gain on the inner problem
+    ends_inner: bool  # it solves the inner problem well enough to move the anchor
+    may_close: bool  # it is worth estimating the gap after it
 
 
 class Iteration:
-    def __init__(self, frame: Frame, run: Run, start: Candidate | None) -> None:
-        self.frame, self.run = frame, run
-        self.problem, design = problem, design = frame.problem, frame.design
-        self.ridge, self.d, self.size = 1 / problem.C, design.d, design.d + problem.intercept
-        self._hard, self._plain = problem.has_hard_margin, not problem.has_metric
-        self._scales = np.full(self.size, self.ridge)  # of the penalty: none for b
+    def __init__(self, frame: Frame, run: Run, start: Candidate | None, steps_done: int = 0) -> None:
+        self.frame, self.run, self.steps = frame, run, steps_done
+        self.problem, self.d = frame.problem, frame.design.d
+        self.rows = WorkingSet(self.problem, frame.design)
+        self.begin(start)
+
+    def begin(self, start: Candidate | None) -> None:
+        problem, rows, state = self.problem, self.rows, self.rows.all.state
+        self._scales = np.full(rows.size, 1 / problem.C)  # of the penalty, which spares b
         self._scales[self.d :] = 0.0
-        state = np.zeros((sweeps.FIELDS, design.n))
-        state[Y], state[S] = problem.y, problem.sample_weight
-        self.all = self.live = RowSet(problem, design, state)
-        self.steps = 0
-        self.point = np.zeros(self.size)
-        self.pull = np.zeros(self.size)
-        self._frozen_risk, self._frozen_pull = 0.0, None
+        self.point = np.zeros(rows.size)
         if problem.intercept:
-            state[Z] = self.point[-1] = frame.intercept_of(None)
-        warm = start is not None and self._start_from(start)
-        self.q = 0.0 if problem.loss.smooth else T["q0"] * self._natural_q() * (T["warm"] if warm else 1)
-        if warm and start.alpha is None and self.q > 0:
-            self._advance(0.0, self.q)
-        else:
+            state[Z] = self.point[-1] = self.frame.intercept_of(None)
+        self.q = 0.0
+        if start is not None or not problem.loss.smooth:
+            cold_risk, q = survey(problem, state[Z])
+            if problem.has_hard_margin:  # only the rows' norms give its multipliers a scale
+                q = 0.1 * problem.C * rows.all.design.mean_square_norm * problem.sample_weight.mean() or 1.0
+            self.q = 0.0 if problem.loss.smooth else T["q0"] * q
+        if start is None:
             self._advance(0.0)
+            return
+        state[ANCHOR] = self.frame.multipliers_of(start)
+        self.point[: self.d] = self.frame.recover(state[ANCHOR]) if start.w is None else start.w
+        self.point[self.d :] = self.frame.intercept_of(start)
+        rows.all.map(sweeps.project, self.point, state[Z])
+        if self.q > 0 and not problem.has_hard_margin:
+            self.q = T["warm"] * min(self.q, survey(problem, state[Z])[1])
+        self._advance(0.0, self.q if start.alpha is None and self.q > 0 else _KEEP_ANCHOR)
+        if not self.value <= 10 * cold_risk * problem.total_weight:  # worse than no start
+            state[ANCHOR:] = rows.pull[:] = 0.0
+            self.begin(None)
 
-    def _start_from(self, start: Candidate) -> bool:
-        problem, state = self.problem, self.all.state
-        alpha = self.frame.multipliers_of(start)
-        point = self.point.copy()
-        point[: self.d] = self.frame.recover(alpha) if start.w is None else start.w
-        point[self.d :] = self.frame.intercept_of(start)
-        self.all.map(sweeps.project, point, state[DZ])
-        if not problem.risk(state[DZ]) + problem.penalty(point[: self.d]) <= 10 * problem.risk(state[Z]):
-            return False
-        self.point, state[Z], state[ANCHOR] = point, state[DZ], alpha
-        return True
-
-    def _natural_q(self) -> float:
-        """A typical distance of a score from its kink, over a typical multiplier."""
-        problem, state = self.problem, self.all.state
-        if self._hard:
-            return 0.1 * problem.C * self.all.design.mean_square_norm * problem.total_weight / len(problem.y) or 1.0
-        code, z = problem.code, state[Z]
-        slopes = loss_calls.steps(code, state[DZ] * 0.0, z, code.smallest_q, problem.y)[0]
-        size = (problem.sample_weight * slopes).dot(slopes)
-        return problem.risk(z) * problem.total_weight / size if size > 0 else 1.0
+    def candidates(self, last_step: int) -> Iterator[Candidate]:
+        """Offer each point whose gap seems closed, and the last one."""
+        run, rows, total = self.run, self.rows, self.problem.total_weight
+        shrinking, rejections = Shrinking(), 0
+        while True:
+            self.steps += 1
+            goal = run.tol * self.value
+            step = self._newton_step(goal)
+            is_last = self.steps >= last_step or run.time_left() <= 0
+            value, gap, closed = self.value, self.young + step.decrement / 2, False
+            if step.may_close or is_last:
+                candidate, value, gap = self._prediction(step)
+                closed = not gap > run.tol * value or (step.is_void and self.young < 0.1 * goal)
+            if T["verbose"]:
+                print(f"{self.steps} n {rows.live.design.n} q {self.q:.1e} act {np.count_nonzero(rows.live.state[sweeps.H])} P {self.value:.8g} dec {step.decrement/self.value:.1e} young {self.young/self.value:.1e} t {step.length:.3g} gap {gap/value:.1e} cg {rows.live.systems.iterations:.0f} {run.history[-1].seconds*1e3 if run.history else 0:.2f}")
+            run.report(NAME, self.steps, value / total, (value - gap) / total)
+            # A hard margin's diverging multipliers point to its witness.
+            if closed or is_last or (step.ends_inner and self.problem.has_hard_margin):
+                yield candidate
+                rejections += closed and rows.is_whole
+                if is_last or rejections == _MOST_REJECTIONS:
+                    return
+            self.point += step.length * step.direction
+            if closed:
+                moves_on = step.ends_inner and rows.is_whole
+                rows.thaw(self.point)
+                self._advance(0.0, self.q if moves_on else _KEEP_ANCHOR)
+            elif step.ends_inner:
+                self._advance(step.length, shrinking.next_q(self.q, self.steps, self.young, goal))
+                if rows.is_due_to_thaw():
+                    rows.thaw(self.point)
+                    self._advance(0.0)
+                rows.freeze_settled_rows(self.point, self._risk, self.q)
+            else:
+                self._advance(step.length)
+                if self.q == 0 and not 0.2 < step.length < 100:
+                    self._smooth_if_nearly_kinked()
 
     def _stiffness(self, point: Floats) -> Floats:
         """The penalty's gradient at a point."""
         product = self._scales * point
-        if not self._plain:
+        if self.problem.has_metric:
             product[: self.d] = self.problem.metric.apply(product[: self.d])
         return product
 
-    def _value(self, point: Floats, stiffness: Floats, live_risk: float) -> float:
-        value = 0.5 * stiffness.dot(point)
-        if self._frozen_pull is not None:
-            live_risk += self._frozen_risk - self._frozen_pull.dot(point)
-        return value if self._hard else value + live_risk
+    def _advance(self, t: float, next_q: float = _KEEP_ANCHOR) -> None:
+        """Follow the point's move by t, and given next_q, move the anchor."""
+        risk, self.young = self.rows.advance(t, self.q, next_q)
+        self.q = self.q if next_q == _KEEP_ANCHOR else next_q
+        self._penalty_gradient = self._stiffness(self.point)
+        self._risk = 0.0 if self.problem.has_hard_margin else risk + self.rows.frozen_risk(self.point)
+        self.value = self._risk + 0.5 * self._penalty_gradient.dot(self.point)
 
-    def _advance(self, t: float, next_q: float = -1.0) -> None:
-        change, self._risk, self.young = self.live.sum(sweeps.advance, self.size, t, self.q, next_q)
-        self.q = self.q if next_q < 0 else next_q
-        self.pull += change
-        self.stiffness = self._stiffness(self.point)
-        self.value = self._value(self.point, self.stiffness, self._risk)
+    def _newton_step(self, goal: float) -> _Step:
+        problem, live, q = self.problem, self.rows.live, self.q
+        gradient = self._penalty_gradient - self.rows.pull
+        one_row = problem.total_weight / len(problem.y) / (q or 1.0)
+        direction, weights = live.systems.direction(
+            live.state[sweeps.H], gradient, 1 / problem.C, one_row, 0.1 * goal, self.run
+        )
+        decrement = -gradient.dot(direction)
+        is_void = not decrement > 1e-6 * goal
+        offset, rate = self._penalty_gradient.dot(direction), self._stiffness(direction).dot(direction)
+        t, slope = self.rows.search(direction, q, offset, rate, T["ls"] * max(decrement, 1e-6 * goal))
+        if q == 0:  # the next decrement is at least slope^2 / decrement
+            return _Step(direction, weights, t, decrement, is_void, False, is_void or slope**2 < goal * decrement)
+        ends_inner = is_void or (t > 0.9 and decrement < T["inner"] * self.young)
+        return _Step(direction, weights, t, decrement, is_void, ends_inner, ends_inner)
 
-    def _freeze(self, radii: Floats) -> None:
-        near = self.live.near_kinks(radii, self.q)
-        if near is None:
-            return
-        if self.live is not self.all:
-            self.all.state[:, self.live.rows] = self.live.state
-        value, self.live = self.value, near
-        near.state[sweeps.A] = 0.0
-        live_pull, risk, _ = near.sum(sweeps.advance, self.size, 0.0, self.q, -1.0)
-        self._frozen_pull, self._frozen_risk = self.pull - live_pull, 0.0
-        self._frozen_risk = value - self._value(self.point, self.stiffness, risk)
+    def _prediction(self, step: _Step) -> tuple[Candidate, float, float]:
+        """The point after a full step with the multipliers that its model predicts; P and the gap.
 
-    def _thaw(self) -> None:
-        live, state = self.live, self.all.state
-        if live is not self.all:
-            state[ANCHOR] = state[sweeps.A]
-            state[:, live.rows] = live.state
-        self.live, self._frozen_pull = self.all, None
-        self.all.map(sweeps.project, self.point, state[Z])
-        self._advance(0.0)
+        Those multipliers recover w to the last digit, which a(z) does not when lam is small.
+        """
+        problem, rows, d = self.problem, self.rows, self.d
+        alpha, point = np.empty(rows.live.design.n), self.point + step.direction
+        clipped, risk, gap = rows.live.sum(sweeps.linearize, rows.size, step.weights, alpha)
+        gap += 0.5 * problem.C * clipped[:d].dot(problem.metric.solve(clipped[:d]))
+        value = 0.5 * self._stiffness(point).dot(point)
+        value += 0.0 if problem.has_hard_margin else risk + rows.frozen_risk(point)
+        b = point[d] if problem.intercept else 0.0
+        return self.frame.candidate(point[:d], b, rows.all_multipliers(alpha)), value, gap
 
-    def _step_length(self, direction: Floats, decrement: float) -> tuple[float, float]:
-        live, code = self.live, self.problem.code
-        offset, rate = self.stiffness.dot(direction), self._stiffness(direction).dot(direction)
-        if self._frozen_pull is not None:
-            offset -= self._frozen_pull.dot(direction)
-        tolerance = T["ls"] * decrement
-        if self.q > 0:
-            parts = live.map(sweeps.probe_kinked, code, live.state, direction, self.q)
-            near, constant = parts[0]
-            if len(parts) > 1:
-                near, constant = np.hstack([part[0] for part in parts]), sum(part[1] for part in parts)
-            return line.root(code, near, self.q, offset + constant, rate, 0.0, 1.0, 1.0, tolerance, 0.0), 0.0
-        slope, curvature = live.sum(sweeps.probe_smooth, direction)
-        slope += offset + rate
-        if abs(slope) <= tolerance:
-            return 1.0, slope
-        guess = 1 - slope / (curvature + rate)
-        low, high = (1.0, math.inf) if slope < 0 else (0.0, 1.0)
-        t = min(guess, 4.0) if low < guess < high else 0.5 + 1.5 * low
-        return line.root(code, live.state, 0.0, offset, rate, low, high, t, tolerance, 0.0), slope
-
-    def _predicted(self, direction: Floats, weights: Floats) -> tuple[Floats, Floats, float, float]:
-        """The point after a full step with its linearized multipliers, and their P and gap."""
-        alpha, point = np.empty(self.live.design.n), self.point + direction
-        clipped, risk, gap = self.live.sum(sweeps.linearize, self.size, weights, alpha)
-        clipped = clipped[: self.d]
-        gap += clipped.dot(self.problem.metric.solve(clipped)) / (2 * self.ridge)
-        return point, alpha, self._value(point, self._stiffness(point), risk), gap
-
-    def _candidate(self, point: Floats, alpha: Floats) -> Candidate:
-        if self.live is not self.all:
-            live_alpha, alpha = alpha, self.all.state[sweeps.A].copy()
-            alpha[self.live.rows] = live_alpha
-        return self.frame.candidate(point[: self.d], point[-1] if self.size > self.d else 0.0, alpha)
-
-    def candidates(self, max_steps: int) -> Iterator[Candidate]:
-        problem, run, total = self.problem, self.run, self.problem.total_weight
-        failures, since, shrink, last_young, relaxed = 0, 0, 2.0, 0.0, False
-        mark, spent = None, 0.0
-        while True:
-            live = self.live
-            self.steps += 1
-            since += 1
-            gradient = self.stiffness - self.pull
-            goal = run.tol * self.value
-            idle = total / len(problem.y) / (self.q or 1.0)
-            direction, weights = live.systems.direction(live.state[sweeps.H], gradient, self.ridge, idle, 0.1 * goal, run)
-            decrement = -gradient.dot(direction)
-            flat = not decrement > 1e-6 * goal
-            t, slope = self._step_length(direction, max(decrement, 1e-6 * goal))
-            spent += live.design.work + 1e5
-            if self.q > 0:
-                solved = flat or (t > 0.9 and decrement < T["inner"] * self.young)
-                close = solved and (self.young < 100 * goal or since == 1 or self._hard or flat)
-            else:
-                solved = False
-                close = flat or slope * slope < goal * decrement
-            last = self.steps >= max_steps or run.time_left() <= 0
-            if T["verbose"]:
-                print(f"{self.steps} n {live.design.n} q {self.q:.1e} act {np.count_nonzero(live.state[sweeps.H])} P {self.value:.8g} dec {decrement/self.value:.1e} young {self.young/self.value:.1e} t {t:.3g} cg {live.systems.iterations:.0f} {run.history[-1].seconds*1e3 if run.history else 0:.2f}")
-            value, gap = self.value, self.young + decrement / 2
-            if close or last:
-                point, alpha, value, gap = self._predicted(direction, weights)
-                if T["verbose"]:
-                    print(f"     gap {gap/value:.1e}")
-            run.report(NAME, self.steps, value / total, (value - gap) / total)
-            closed = close and (not gap > run.tol * value or (flat and self.young < 0.1 * goal))
-            if closed or last or (solved and self._hard):
-                yield self._candidate(point, alpha)
-                failures += closed and live is self.all
-                if last or failures > 5:
-                    return
-            self.point += t * direction
-            if closed:
-                if live is self.all:
-                    live.state[sweeps.A], self.pull[:] = 0.0, 0.0
-                self._thaw()
-                mark, spent = None, 0.0
-                if live is not self.all or self.q == 0:
-                    continue
-                t = 0.0
-            if solved:
-                shrink = min(2 * shrink, 30.0) if since <= 1 else 2.0 if since > 3 else shrink
-                q = self.q / shrink if self.young > max(0.2 * last_young, 0.1 * goal) else self.q
-                if problem.loss.smooth and 0 < q * live.state[sweeps.H].max() < 0.3:
-                    q = 0.0
-                since, last_young = 0, self.young
-                self._advance(t, q)
-                if live is not self.all and (q == 0 or spent > T["thaw"] * self.all.design.work):
-                    self._thaw()
-                    spent, mark = 0.0, None
-                live = self.live
-                if live.design.work > T["minwork"] and q > 0:
-                    if mark is not None:
-                        moves = np.abs(live.state[Z] - mark)
-                        self._freeze(T["rad"] * (moves + 2 * moves.mean()))
-                        spent = 0.0 if live is self.all else spent
-                    mark = self.live.state[Z].copy()
-            elif self.q == 0 and not relaxed and (t < 0.2 or t > 100) and not live.state[sweeps.H].all():
-                # Too few rows are curved for Newton's model to hold: smooth the rest for a while.
-                self._advance(t)
-                a = live.state[sweeps.A]
-                relaxed, since, self.q = True, 0, self.value / ((live.state[S] * a).dot(a) or 1.0)
-                live.state[ANCHOR] = 0.0
-                self._advance(0.0)
-            else:
-                self._advance(t)
+    def _smooth_if_nearly_kinked(self) -> None:
+        """Newton's model fails where hardly any row is curved, as under Huber's loss with a small
+        delta. The proximal term then serves a smooth loss as it does a kinked one.
+        """
+        state = self.rows.live.state
+        if np.count_nonzero(state[sweeps.H]) < min(T["few"] * self.rows.size, 0.5 * state.shape[1]):
+            a = state[sweeps.A]
+            self.q = self.value / ((state[S] * a).dot(a) or 1.0)
+            state[ANCHOR] = 0.0
+            self._advance(0.0)

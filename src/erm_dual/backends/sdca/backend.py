@@ -9,15 +9,16 @@ import numpy as np
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca import passes
+from erm_dual.backends.sdca.state import IMPORTANCE, PERMUTATION, PROGRESS, UNIFORM, Sweep, row_arrays
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import unknown_name
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.geometry import directions
 
 _SAMPLING = {
-    "permutation": passes.PERMUTATION,
-    "uniform": passes.UNIFORM,
-    "importance": passes.IMPORTANCE,
+    "permutation": PERMUTATION,
+    "uniform": UNIFORM,
+    "importance": IMPORTANCE,
 }
 
 #: Compiled code returns to Python, and so notices Ctrl-C, after reading this many entries.
@@ -50,82 +51,76 @@ class SDCA:
         return None
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        ascent = Ascent(Frame(problem), run, self)
+        ascent = Ascent(Frame(problem), run, run.start, self)
         budget = max(_DEFAULT_PASSES * ascent.pass_work, _DEFAULT_WORK)
         yield from ascent.candidates(budget if run.max_iter is None else math.inf)
         yield ascent.candidate()
 
 
+T = dict(relax=1.25, guard=1.3, red=0.1, recheck=10.0, col=0.1, busy=3.5, lazy=0.25, slow=0.4)
+
+
 class Ascent:
     """The state of one SDCA solve."""
 
-    def __init__(self, frame: Frame, run: Run, options: SDCA) -> None:
+    def __init__(self, frame: Frame, run: Run, start: Candidate | None, options: SDCA) -> None:
         self.frame, self.run = frame, run
         problem, design = frame.problem, frame.design
         self.directions = directions(design, problem.metric)
         s, norms = problem.sample_weight, self.directions.square_norms
         column = 0.0
         if problem.intercept:  # a tenth of a typical row costs few passes, and keeps b nimble
-            column = 0.1 * float(s.dot(norms)) / problem.total_weight or problem.lam
-        order = np.flatnonzero(s)
-        self.sweep = passes.Sweep(
+            column = T["col"] * float(s.dot(norms)) / problem.total_weight or 1 / (problem.C * problem.total_weight)
+        self.sweep = Sweep(
             problem.y,
             s,
-            np.maximum(problem.C * s * (norms + column), 1e-100),  # an empty row has q = 0
             problem.C,
             column,
             _SAMPLING[options.sampling],
             bool(options.shrinking),
-            order,
-            np.empty_like(order),
-            np.zeros(design.n, dtype=np.bool_),
+            np.array([T["guard"], T["red"], T["recheck"], T["busy"], T["lazy"], T["slow"]]),
+            *row_arrays(s, norms, problem.C / (T["relax"] if options.sampling == "permutation" else 1.0), column),
         )
-        self.pass_work = design.work + 2 * passes.ROW_COST * design.n
-        self.alpha, self.w = frame.multipliers_of(run.start), np.zeros(design.d)
-        self._progress = np.zeros(1, passes.PROGRESS)
-        self.state = self._progress[0]
-        self.state["b"] = frame.intercept_of(run.start)
-        self.state["random"] = run.seed % 2**64
-        self.state["guard"] = math.inf
-        self.state["active"] = len(order)
-        self.dual = 0.0
-        if run.start is not None:
+        self.pass_work = design.entries + passes.VISIT_COST * design.n
+        self.alpha, self.w = frame.multipliers_of(start), np.zeros(design.d)
+        self._progress = np.zeros(1, PROGRESS)
+        self.state = state = self._progress[0]
+        state["b"], state["random"] = frame.intercept_of(start), run.seed % 2**64
+        state["guard"] = math.inf
+        self.work, self.relative_gap = 0.0, math.inf
+        self._caution, self._next_look = 1.0, 8.0 * self.pass_work
+        self.finished = False
+        if start is not None:
             self._recompute_w()
-            self.dual = self._dual()
 
     def candidate(self) -> Candidate:
-        return self.frame.candidate(self.w, float(self.state["b"]), self.alpha)
+        return self.frame.candidate(self.w, self.state["b"], self.alpha)
 
     def candidates(self, budget: float) -> Iterator[Candidate]:
-        """Ascend for `budget` entries read, offering each point whose estimated gap is closed."""
+        """Ascend until `work` reaches the budget, offering each point whose gap seems closed."""
         run, state, problem = self.run, self.state, self.frame.problem
-        last_pass = run.max_iter or 2**62
-        caution, next_look = 1.0, 8 * self.pass_work
-        while state["passes"] < last_pass and state["work"] < budget and run.time_left() > 0:
-            target = caution * run.tol * max(self.dual, 0.0)
-            if not self._advance(target, last_pass, budget):
-                continue
-            gap = float(state["gap"]) / problem.total_weight
-            self.dual = self._dual()
-            run.report(SDCA.name, int(state["passes"]), self.dual + gap, self.dual)
-            closed = not gap > caution * run.tol * (self.dual + gap)
-            if closed or (problem.has_hard_margin and state["work"] > next_look):
+        last_pass, total = run.max_iter or 2**62, problem.total_weight
+        while self.work < budget and not self.finished:
+            limit = min(budget, self.work + _SLICE, self._next_look if problem.has_hard_margin else budget)
+            closed = self._advance(last_pass, limit)
+            self.work, passes_done = float(state["work"]), int(state["passes"])
+            value, gap = float(state["value"]) / total, float(state["gap"]) / total
+            self.relative_gap = gap / value if value > 0 else math.inf
+            run.report(SDCA.name, passes_done, value, value - gap)
+            if closed or (problem.has_hard_margin and self.work >= self._next_look):
                 yield self.candidate()  # a hard margin's diverging alpha points to its witness
-                next_look = 2 * float(state["work"])
-                if closed:
-                    caution *= 0.5
-                    if not caution > 1e-9:
-                        return
+                self._next_look = 2 * self.work
+            if closed:  # but the certificate disagreed
+                self._caution *= 0.5
+                if self._caution < 0.1:
                     self._recompute_w()
-            state["active"] = len(self.sweep.order)
+            self.finished = passes_done >= last_pass or self._caution < 1e-9 or run.time_left() <= 0
 
-    def _advance(self, target: float, last_pass: int, budget: float) -> bool:
-        """One slice of work. Returns whether it ended a round, after which all rows return."""
-        state, problem = self.state, self.frame.problem
-        bound = self.directions.bound
+    def _advance(self, last_pass: int, last_work: float) -> bool:
+        problem, bound = self.frame.problem, self.directions.bound
         if bound is not None:
-            last_pass, before = int(state["passes"]) + 1, self.w.copy()
-        finished = passes.run_passes(
+            last_pass, before = int(self.state["passes"]) + 1, self.w.copy()
+        closed = passes.run_passes(
             self.frame.design.rows,
             self.directions.rows,
             problem.code,
@@ -133,25 +128,17 @@ class Ascent:
             self._progress,
             self.w,
             self.alpha,
-            target * problem.total_weight,
-            0.03,
+            self._caution * self.run.tol,
             last_pass,
-            min(float(state["work"]) + _SLICE, budget),
+            float(last_work),
         )
         if bound is not None:
             # The steps maximized a lower model of D, with M <= H in place of H. Now apply H.
             self.w = before + problem.metric.solve(bound * (self.w - before))
-        return finished
+            self.state["work"] += 20 * len(self.w) + 50_000
+        return closed
 
     def _recompute_w(self) -> None:
         problem = self.frame.problem
-        self.w = problem.recover_from_sum(
-            self.frame.design.combine(problem.sample_weight * self.alpha)
-        )
+        self.w = self.frame.recover(self.alpha)
         self.state["balance"] = problem.C * problem.sample_weight.dot(self.alpha)
-
-    def _dual(self) -> float:
-        """D, with the imbalance priced at its multiplier b."""
-        problem, state = self.frame.problem, self.state
-        imbalance = float(state["b"] * state["balance"]) * problem.lam
-        return -problem.conjugate_risk(self.alpha) - problem.penalty(self.w) - imbalance

@@ -1,0 +1,36 @@
+"""How large the proximal weight q starts, and how it shrinks."""
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.compiled import loss_calls
+from erm_dual.problem import Problem
+
+_SAMPLE = 512
+
+
+def survey(problem: Problem, scores: Floats) -> tuple[float, float]:
+    """From a sample of the rows: the mean loss, and that over the mean square of its slope.
+
+    The second is a typical distance from a kink over a typical multiplier. With that for q, most
+    rows are active.
+    """
+    rows = slice(None, None, 1 + len(scores) // _SAMPLE)
+    z, y, s = (np.ascontiguousarray(x[rows]) for x in (scores, problem.y, problem.sample_weight))
+    slopes = loss_calls.steps(problem.code, np.zeros(len(z)), z, problem.code.smallest_q, y)[0]
+    risk, size = loss_calls.risk(problem.code, z, y, s), (s * slopes).dot(slopes)
+    return risk / (s.sum() or 1.0), risk / size if risk > 0 and 0 < size < np.inf else 1.0
+
+
+class Shrinking:
+    """A smaller q closes the gap in fewer outer steps, but makes each one's Newton steps harder."""
+
+    def __init__(self) -> None:
+        self._factor, self._last_gap, self._last_step = 2.0, 0.0, 0
+
+    def next_q(self, q: float, step: int, gap: float, goal: float) -> float:
+        """Bolder while each inner problem takes one step. It rests while the gap falls fast."""
+        steps, is_slow = step - self._last_step, gap > max(0.2 * self._last_gap, 0.1 * goal)
+        self._factor = min(2 * self._factor, 30.0) if steps <= 1 else self._factor if steps <= 3 else 2.0
+        self._last_gap, self._last_step = gap, step
+        return q / self._factor if is_slow else q

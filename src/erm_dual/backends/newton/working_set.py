@@ -1,0 +1,145 @@
+"""The risk's side of a Newton step, computed on all rows or only on those near a kink.
+
+The loss of a row far from every kink is linear in (w, b). Such rows can be frozen into one linear
+term, and the others packed together. Thawing recomputes all rows, and so corrects any wrong guess.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from erm_dual.arrays import Floats, Indices
+from erm_dual.backends.newton import sweeps
+from erm_dual.backends.newton.systems import Systems
+from erm_dual.compiled import line
+from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
+from erm_dual.compiled.threads import run_all
+from erm_dual.problem import Problem
+from erm_dual.problem.design import Design
+
+T = dict(rad=1.0, thaw=3.0, minwork=1e5, frac=0.35)
+#: What the calls from Python cost in each step, in entries read.
+STEP_OVERHEAD = 1e5
+
+
+class _Rows:
+    """Some rows with their state (see `sweeps`), split among the threads."""
+
+    def __init__(self, problem: Problem, design: Design, state: Floats, index: Indices | None) -> None:
+        self.code, self.design, self.state, self.index = problem.code, design, state, index
+        self.work = design.work + 10 * design.n
+        self.parts = design.split(self.work)
+        self.systems = Systems(problem, design, state[S])
+
+    def map(self, kernel: Callable[..., Any], *arguments: Any) -> list[Any]:
+        return run_all(lambda part: kernel(self.design.rows, *part, *arguments), self.parts)
+
+    def sum(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        """Each of a kernel's results, summed over the parts."""
+        if len(self.parts) == 1:
+            return kernel(self.design.rows, 0, self.design.n, self.code, self.state, *arguments)
+        results = self.map(kernel, self.code, self.state, *arguments)
+        return [sum(terms) for terms in zip(*results, strict=True)]
+
+
+class WorkingSet:
+    def __init__(self, problem: Problem, design: Design) -> None:
+        self.problem, self.size = problem, design.d + problem.intercept
+        state = np.zeros((sweeps.FIELDS, design.n))
+        state[Y], state[S] = problem.y, problem.sample_weight
+        self.all = self.live = _Rows(problem, design, state, None)
+        #: sum s_i a_i (x_i, 1) over all rows: minus the risk's gradient.
+        self.pull = np.zeros(self.size)
+        # The frozen rows' risk is constant - pull' point.
+        self._frozen: tuple[float, Floats] | None = None
+        self._marked_scores: Floats | None = None
+        self._work_since_thaw = 0.0
+
+    @property
+    def is_whole(self) -> bool:
+        return self._frozen is None
+
+    def frozen_risk(self, point: Floats) -> float:
+        return 0.0 if self._frozen is None else self._frozen[0] - self._frozen[1].dot(point)
+
+    def advance(self, t: float, q: float, next_q: float) -> tuple[float, float]:
+        """See `sweeps.advance`. Returns the live rows' risk and Fenchel-Young gap."""
+        change, risk, young = self.live.sum(sweeps.advance, self.size, t, q, next_q)
+        self.pull += change
+        self._work_since_thaw += self.live.work + STEP_OVERHEAD
+        return risk, young
+
+    def search(
+        self, direction: Floats, q: float, offset: float, rate: float, tolerance: float
+    ) -> tuple[float, float]:
+        """A step length, given the penalty's slope offset + rate * t; and for q = 0 the slope at 1."""
+        live = self.live
+        if self._frozen is not None:
+            offset -= self._frozen[1].dot(direction)
+        if q > 0:
+            parts = live.map(sweeps.probe_kinked, live.code, live.state, direction, q)
+            near, constant = parts[0]
+            if len(parts) > 1:
+                near, constant = np.hstack([p[0] for p in parts]), sum(p[1] for p in parts)
+            return line.root(live.code, near, q, offset + constant, rate, 0.0, 1.0, 1.0, tolerance, 0.0), 0.0
+        slope, curvature = live.sum(sweeps.probe_smooth, direction)
+        slope += offset + rate
+        if abs(slope) <= tolerance:
+            return 1.0, slope
+        low, high = (1.0, math.inf) if slope < 0 else (0.0, 1.0)
+        guess = 1 - slope / (curvature + rate)
+        t = min(guess, 4.0) if low < guess < high else 0.5 + 1.5 * low
+        return line.root(live.code, live.state, 0.0, offset, rate, low, high, t, tolerance, 0.0), slope
+
+    def all_multipliers(self, live_alpha: Floats) -> Floats:
+        if self.is_whole:
+            return live_alpha
+        alpha: Floats = self.all.state[sweeps.A].copy()
+        alpha[self.live.index] = live_alpha
+        return alpha
+
+    def is_due_to_thaw(self) -> bool:
+        """Often enough to keep a wrong guess short, and seldom enough to keep the saving."""
+        return not self.is_whole and self._work_since_thaw > T["thaw"] * self.all.work
+
+    def thaw(self, point: Floats) -> None:
+        """Recompute every score. `advance` must follow."""
+        state = self.all.state
+        if self.is_whole:  # also forget the rounding errors that the updates of the pull gathered
+            state[sweeps.A] = self.pull[:] = 0.0
+        else:
+            state[ANCHOR] = state[sweeps.A]
+            state[:, self.live.index] = self.live.state
+        self.live, self._frozen, self._marked_scores = self.all, None, None
+        self.all.map(sweeps.project, point, state[Z])
+
+    def freeze_settled_rows(self, point: Floats, risk: float, q: float) -> None:
+        """Freeze the rows that would not reach a kink if they moved as far as since the last call."""
+        live = self.live
+        if live.work < T["minwork"]:
+            return
+        if self._marked_scores is not None:
+            moves = np.abs(np.subtract(live.state[Z], self._marked_scores, live.state[DZ]), live.state[DZ])
+            moves += 2 * moves.mean()
+            reach = T["rad"]
+            parts = run_all(lambda part: line.changing_rows(live.code, live.state, *part, q, -reach, reach)[0], live.parts)
+            near = np.concatenate(parts)
+            if 0 < len(near) < T["frac"] * live.design.n:
+                self._keep(near, point, risk, q)
+        self._marked_scores = self.live.state[Z].copy()
+
+    def _keep(self, rows: Indices, point: Floats, risk: float, q: float) -> None:
+        old = self.live
+        if old.index is None:
+            self._work_since_thaw = 0.0
+        else:
+            self.all.state[:, old.index] = old.state
+        state = line.gather(old.state, sweeps.FIELDS, rows)
+        state[sweeps.A] = 0.0
+        index = rows if old.index is None else old.index[rows]
+        self.live = _Rows(self.problem, old.design.subset(rows), state, index)
+        live_pull, live_risk, _ = self.live.sum(sweeps.advance, self.size, 0.0, q, -1.0)
+        frozen_pull = self.pull - live_pull
+        self._frozen = (risk - live_risk + frozen_pull.dot(point), frozen_pull)
