@@ -1,6 +1,7 @@
 """Which problems the benchmarks solve."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,10 @@ class Case:
         return ed.Problem(*self.data, self.loss, C=self.C, intercept=self.intercept)
 
 
+def matching(pattern: str, chosen: Iterator[Case]) -> Iterator[Case]:
+    return (case for case in chosen if re.search(pattern, str(case)))
+
+
 def _variants(folder: Path | None) -> Iterator[tuple[str, str, bool, bool]]:
     """Each set raw and rescaled, with whether its target is classes, and whether it is counts."""
     for name in datasets.available(folder):
@@ -46,7 +51,9 @@ def _variants(folder: Path | None) -> Iterator[tuple[str, str, bool, bool]]:
 def everything(folder: Path | None) -> Iterator[Case]:
     """Every set and scaling with every loss that suits it, every C, with and without intercept."""
     for name, scaling, classes, counts in _variants(folder):
-        losses = CLASSIFICATION if classes else REGRESSION + OTHER_REGRESSION + ("poisson",) * counts
+        losses = (
+            CLASSIFICATION if classes else REGRESSION + OTHER_REGRESSION + ("poisson",) * counts
+        )
         for loss, C, intercept in itertools.product(losses, C_VALUES, (False, True)):
             yield Case(folder, name, scaling, loss, C, intercept)
 
@@ -68,4 +75,6 @@ def on_text(folder: Path | None) -> Iterator[Case]:
     """tf-idf text at C = 1, the home ground of dual coordinate descent."""
     for name, scaling, _, _ in _variants(folder):
         if scaling == "tf-idf":
-            yield from (Case(folder, name, scaling, loss, 1.0, False) for loss in CLASSIFICATION[:3])
+            yield from (
+                Case(folder, name, scaling, loss, 1.0, False) for loss in CLASSIFICATION[:3]
+            )

@@ -17,7 +17,9 @@ def available(folder: Path | None) -> dict[str, Callable]:
     """By name, a function that loads (X, y)."""
     if folder is None:
         return BUILT_IN
-    paths = [p for p in sorted(folder.iterdir()) if p.is_file() and p.suffix not in (".md", ".json")]
+    paths = [
+        p for p in sorted(folder.iterdir()) if p.is_file() and p.suffix not in (".md", ".json")
+    ]
     return {path.name.removesuffix(".npz"): partial(read, path) for path in paths}
 
 
@@ -72,7 +74,10 @@ def prepared(folder: Path | None, name: str, scaling: str):
 def _text(n=15_000, d=60_000, length=170):
     """Term counts from a mixture of topics with Zipf vocabularies."""
     rng = np.random.default_rng(0)
-    topics, lengths = rng.integers(20, size=n), 1 + rng.lognormal(np.log(length), 0.8, n).astype(int)
+    topics, lengths = (
+        rng.integers(20, size=n),
+        1 + rng.lognormal(np.log(length), 0.8, n).astype(int),
+    )
     rows = np.repeat(np.arange(n), lengths)
     words = (d ** rng.random(len(rows))).astype(int) - 1
     topical = rng.random(len(rows)) < 0.08

@@ -63,7 +63,9 @@ def _logistic(options, module, X, y, case, tol):
 
 
 def _ridge(solver, module, X, y, case, tol):
-    return _fitted(module.Ridge(1 / case.C, fit_intercept=case.intercept, tol=tol, solver=solver), X, y)
+    return _fitted(
+        module.Ridge(1 / case.C, fit_intercept=case.intercept, tol=tol, solver=solver), X, y
+    )
 
 
 def _poisson(solver, module, X, y, case, tol):
@@ -109,19 +111,66 @@ _PRIMAL = {"squared_hinge": 2, "logistic": 0}
 _LINEAR, _HINGES, _LOGISTIC = "sklearn.linear_model", ("hinge", "squared_hinge"), ("logistic",)
 
 PEERS = [
-    Peer("LIBLINEAR primal", "liblinear.liblinearutil", tuple(_PRIMAL), partial(_liblinear, _PRIMAL), wants="csr"),
-    Peer("newton-cholesky", _LINEAR, _LOGISTIC, partial(_logistic, {"solver": "newton-cholesky"}), True, most_columns=3000),
-    Peer("LIBLINEAR dual", "liblinear.liblinearutil", tuple(_DUAL), partial(_liblinear, _DUAL), dual=True, wants="csr"),
+    Peer(
+        "LIBLINEAR primal",
+        "liblinear.liblinearutil",
+        tuple(_PRIMAL),
+        partial(_liblinear, _PRIMAL),
+        wants="csr",
+    ),
+    Peer(
+        "newton-cholesky",
+        _LINEAR,
+        _LOGISTIC,
+        partial(_logistic, {"solver": "newton-cholesky"}),
+        True,
+        most_columns=3000,
+    ),
+    Peer(
+        "LIBLINEAR dual",
+        "liblinear.liblinearutil",
+        tuple(_DUAL),
+        partial(_liblinear, _DUAL),
+        dual=True,
+        wants="csr",
+    ),
     Peer("Cyanure", "cyanure.estimators", ("squared_hinge", "logistic"), _cyanure, True),
-    Peer("LinearSVC/R dual", "sklearn.svm", (*_HINGES, "epsilon_insensitive"), partial(_linear_svm, True), dual=True),
+    Peer(
+        "LinearSVC/R dual",
+        "sklearn.svm",
+        (*_HINGES, "epsilon_insensitive"),
+        partial(_linear_svm, True),
+        dual=True,
+    ),
     Peer("LinearSVC primal", "sklearn.svm", ("squared_hinge",), partial(_linear_svm, False)),
     Peer("lbfgs", _LINEAR, _LOGISTIC, partial(_logistic, {"solver": "lbfgs"}), True),
-    Peer("sklearn liblinear dual", _LINEAR, _LOGISTIC, partial(_logistic, {"solver": "liblinear", "dual": True}), dual=True),
-    Peer("ReHLine", "rehline", (*_HINGES, "quantile", "huber", "epsilon_insensitive"), _rehline, wants="dense"),
-    *(Peer(f"Snap ML x{jobs}", "snapml", _HINGES + _LOGISTIC, partial(_snapml, jobs)) for jobs in (1, 2)),
-    *(Peer(f"Ridge {solver}", _LINEAR, ("squared",), partial(_ridge, solver), True) for solver in ("cholesky", "sparse_cg", "lsqr")),
+    Peer(
+        "sklearn liblinear dual",
+        _LINEAR,
+        _LOGISTIC,
+        partial(_logistic, {"solver": "liblinear", "dual": True}),
+        dual=True,
+    ),
+    Peer(
+        "ReHLine",
+        "rehline",
+        (*_HINGES, "quantile", "huber", "epsilon_insensitive"),
+        _rehline,
+        wants="dense",
+    ),
+    *(
+        Peer(f"Snap ML x{jobs}", "snapml", _HINGES + _LOGISTIC, partial(_snapml, jobs))
+        for jobs in (1, 2)
+    ),
+    *(
+        Peer(f"Ridge {solver}", _LINEAR, ("squared",), partial(_ridge, solver), True)
+        for solver in ("cholesky", "sparse_cg", "lsqr")
+    ),
     Peer("intelex Ridge", "sklearnex.linear_model", ("squared",), partial(_ridge, "auto"), True),
-    *(Peer(f"Poisson {solver}", _LINEAR, ("poisson",), partial(_poisson, solver), True) for solver in ("newton-cholesky", "lbfgs")),
+    *(
+        Peer(f"Poisson {solver}", _LINEAR, ("poisson",), partial(_poisson, solver), True)
+        for solver in ("newton-cholesky", "lbfgs")
+    ),
     Peer("glum", "glum", ("poisson",), _glum, True),
 ]
 

@@ -60,14 +60,21 @@ def table_row(result: dict) -> str:
         finished = seconds < math.inf
         cells += [milliseconds(ours), f"{milliseconds(seconds)} {name}" if finished else "none"]
         cells += [f"{seconds / ours:.1f}" if finished else "-"]
-    cells += [milliseconds(result["conic"][name]) if name in result["conic"] else "" for name in ("osqp", "ecos")]
+    cells += [
+        milliseconds(result["conic"][name]) if name in result["conic"] else ""
+        for name in ("osqp", "ecos")
+    ]
     return "| " + " | ".join(cells) + " |"
 
 
 def summary(results: list[dict], cap: float) -> str:
     lines = []
     for k, target in enumerate(TARGETS):
-        ratios = {r["case"]: fastest(r, target)[0] / r["ours"][k] for r in results if fastest(r, target)[0] < math.inf}
+        ratios = {
+            r["case"]: fastest(r, target)[0] / r["ours"][k]
+            for r in results
+            if fastest(r, target)[0] < math.inf
+        }
         if ratios:
             worst = min(ratios, key=ratios.get)
             mean = statistics.geometric_mean(ratios.values()) if ratios[worst] > 0 else 0.0
@@ -91,7 +98,9 @@ def environment() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of .npz or LIBSVM files")
-    parser.add_argument("--sdca", action="store_true", help="SDCA against LIBLINEAR's dual solvers, on text")
+    parser.add_argument(
+        "--sdca", action="store_true", help="SDCA against LIBLINEAR's dual solvers, on text"
+    )
     parser.add_argument("--only", default="", help="a regular expression that selects cases")
     parser.add_argument("--cap", type=float, default=3.0, help="seconds for one run of a peer")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
@@ -104,14 +113,18 @@ def main() -> None:
     header += "\n" + "| --- " * 10 + "|"
     print(header)
     results = []
-    for case in (case for case in chosen if re.search(options.only, str(case))):
-        results.append(race(case, "sdca" if options.sdca else "auto", rivals, options.cap, not options.sdca))
+    for case in cases.matching(options.only, chosen):
+        results.append(
+            race(case, "sdca" if options.sdca else "auto", rivals, options.cap, not options.sdca)
+        )
         print(table_row(results[-1]), flush=True)
     print(summary(results, options.cap))
 
     report = [summary(results, options.cap), f"Times are in milliseconds. {environment()}"]
     for title, finished in (("Cases that a peer finished", True), ("Cases that none did", False)):
-        rows = [table_row(r) for r in results if (fastest(r, TARGETS[-1])[0] < math.inf) == finished]
+        rows = [
+            table_row(r) for r in results if (fastest(r, TARGETS[-1])[0] < math.inf) == finished
+        ]
         report += [f"## {title}, to 1e-6", "\n".join([header, *rows])] if rows else []
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "race.md").write_text("# The race\n\n" + "\n\n".join(report) + "\n")

@@ -1,7 +1,6 @@
 """Solves every set with every loss, C and intercept, and lists whatever does not end "optimal"."""
 
 import argparse
-import re
 import sys
 import time
 import warnings
@@ -22,7 +21,7 @@ def main() -> int:
     warnings.simplefilter("ignore", ed.ConvergenceWarning)
 
     count, failed = 0, []
-    for case in (case for case in cases.everything(options.data) if re.search(options.only, str(case))):
+    for case in cases.matching(options.only, cases.everything(options.data)):
         started = time.perf_counter()
         solution = ed.solve(case.problem(), options.backend, time_limit=options.time_limit)
         seconds = time.perf_counter() - started

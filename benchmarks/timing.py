@@ -81,7 +81,13 @@ def _climb(peer: Peer, case: Case, optimum: float, cap: float, send: Callable) -
     module, problem = importlib.import_module(peer.module), case.problem()
     X, y = peer.converted(case.data[0]), case.data[1]
     few = np.argsort(y)[[0, 1, -2, -1]]
-    peer.fit(module, peer.converted(np.eye(4)) if isinstance(X, np.ndarray) else X[few].sign(), y[few], case, 1.0)
+    peer.fit(
+        module,
+        peer.converted(np.eye(4)) if isinstance(X, np.ndarray) else X[few].sign(),
+        y[few],
+        case,
+        1.0,
+    )
     send(None)
 
     def attempt(tol: float, targets: list[float]) -> float:
@@ -93,7 +99,9 @@ def _climb(peer: Peer, case: Case, optimum: float, cap: float, send: Callable) -
         w = np.array(w, dtype=float)
         excess = (problem.risk(case.data[0] @ w + b) + problem.penalty(w)) / optimum - 1
         if excess <= max(targets):
-            seconds = median_seconds(lambda: peer.fit(module, X, y, case, tol), seconds, lambda: send(None))
+            seconds = median_seconds(
+                lambda: peer.fit(module, X, y, case, tol), seconds, lambda: send(None)
+            )
         send(Point(seconds, excess))
         return excess
 

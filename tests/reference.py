@@ -1,8 +1,11 @@
 """The mathematics again, in plain NumPy and extended precision, sharing no code with the library."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import xlogy
+from scipy.special import xlog1py, xlogy
 
 GAMMA, DELTA, QUANTILE, EPSILON = 0.7, 0.8, 0.3, 0.2
 PARAMETERS = {
@@ -56,7 +59,7 @@ CONJUGATE = {
     "squared_hinge": lambda u, y: within(-np.inf, u * y, 0, u * y + u**2 / 4),
     "smoothed_hinge": lambda u, y: within(-1, u * y, 0, u * y + GAMMA * u**2 / 2),
     "logistic": lambda u, y: within(
-        -1, u * y, 0, entropy(-u * y, -u * y) + entropy(1 + u * y, 1 + u * y)
+        -1, u * y, 0, entropy(-u * y, -u * y) + xlog1py(np.float64(1 + u * y), np.float64(u * y))
     ),
     "exponential": lambda u, y: within(-np.inf, u * y, 0, entropy(-u * y, -u * y) + u * y),
     "hard_margin": lambda u, y: within(-np.inf, u * y, 0, u * y),
@@ -83,7 +86,14 @@ def objectives(solution, X, y, loss, lam, intercept=False, sample_weight=None, H
         assert abs(s @ alpha) <= 1e-10 * (s @ abs(alpha))
     else:
         assert solution.intercept == 0
-    v = (s * alpha) @ X / s.sum()
+    v = (s * alpha) @ X
+    for j in np.flatnonzero(abs(v) < 1e-9 * (s * abs(alpha)) @ abs(X)):  # where it cancels
+        v[j] = float(
+            sum(
+                math.prod(map(Fraction, map(float, t))) for t in zip(s, alpha, X[:, j], strict=True)
+            )
+        )
+    v /= s.sum()
     H = np.ones(len(w)) if H is None else dense(H)
     Hw, solved = (H * w, v / H) if H.ndim == 1 else (H @ w, np.linalg.solve(H, v.astype(float)))
     used = s > 0

@@ -121,7 +121,9 @@ def test_a_backend_must_offer_the_right_shapes():
 
 def test_cross_check_names_the_route_that_fails():
     problem, best = solved("hinge")
-    report = ed.cross_check(problem, ["sdca", "osqp", Offers(ed.Candidate(best.w[::-1], 0, best.alpha))])
+    report = ed.cross_check(
+        problem, ["sdca", "osqp", Offers(ed.Candidate(best.w[::-1], 0, best.alpha))]
+    )
     assert not report.ok
     assert list(report.failures) == ["offers"]
     assert "FAILED offers: not converged; it fails stationarity" in str(report)

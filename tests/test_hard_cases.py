@@ -14,12 +14,17 @@ from reference import CLASSIFICATION, LOSSES, assert_proved, objectives
 
 import erm_dual as ed
 
-CASES = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("cases/*.json"))}
+CASES = {
+    path.stem: json.loads(path.read_text())
+    for path in sorted(Path(__file__).parent.glob("cases/*.json"))
+}
 
 
 def solve_case(case, storage):
     options = {"intercept": case["intercept"], "sample_weight": case.get("sample_weight")}
-    return ed.solve(ed.Problem(storage(case["X"]), case["y"], case["loss"], lam=case.get("lam"), **options))
+    return ed.solve(
+        ed.Problem(storage(case["X"]), case["y"], case["loss"], lam=case.get("lam"), **options)
+    )
 
 
 @pytest.mark.parametrize("storage", [np.array, sp.csr_array])
@@ -61,7 +66,10 @@ def distorted(loss, seed, kind):
         X, y = np.vstack([X, -X[0]]), np.append(y, -y[0])  # both classes
     weights, intercept = None, bool(rng.integers(2))
     if kind in ("shift", "all"):
-        X, intercept = X + rng.choice([-1, 1], d) * 10 ** rng.uniform(0, 7, d), intercept or kind == "shift"
+        X, intercept = (
+            X + rng.choice([-1, 1], d) * 10 ** rng.uniform(0, 7, d),
+            intercept or kind == "shift",
+        )
     if kind in ("scale", "all"):
         X = X * 10 ** rng.uniform(-6, 9, d)
     if kind in ("targets", "all") and loss not in CLASSIFICATION:

@@ -38,7 +38,9 @@ def test_raw_breast_cancer_is_never_called_infeasible(backend, form):
     X, y = breast_cancer()
     with warnings.catch_warnings(action="ignore", category=ed.ConvergenceWarning):
         limit = {"sdca": 2000, "osqp": 300}.get(backend)  # these two cannot finish it anyway
-        solution = ed.solve(ed.hard_margin_svm(X, y, intercept=True), backend, form=form, max_iter=limit)
+        solution = ed.solve(
+            ed.hard_margin_svm(X, y, intercept=True), backend, form=form, max_iter=limit
+        )
     assert solution.status != "infeasible"
     assert solution.witness is None
     if limit is None:

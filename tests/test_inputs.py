@@ -48,20 +48,26 @@ FORMS = {
     "64-bit indices": with_long_indices,
     "unsorted": unsorted,
     "duplicates": with_duplicates,
-} | {kind: getattr(sp, kind + "_array") for kind in ("csr", "csc", "coo", "lil", "dok", "bsr", "dia")}
+} | {
+    kind: getattr(sp, kind + "_array") for kind in ("csr", "csc", "coo", "lil", "dok", "bsr", "dia")
+}
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_X_is_solved_and_left_unchanged(form):
     data, weights = FORMS[form](X), random_weights(60)
-    before = pickle.dumps(copy.deepcopy((vars(data) if form in ("unsorted", "duplicates") else data, y, weights)))
+    before = pickle.dumps(
+        copy.deepcopy((vars(data) if form in ("unsorted", "duplicates") else data, y, weights))
+    )
     problem = ed.Problem(data, y, "hinge", lam=0.1, intercept=True, sample_weight=weights)
     assert sp.issparse(problem.X) == sp.issparse(data)
     for backend in ("sdca", "newton", "clarabel"):
         solution = ed.solve(problem, backend)
         assert_proved(solution, X, y, "hinge", 0.1, intercept=True, sample_weight=weights)
     assert solution.decision_function(data) == pytest.approx(X @ solution.w + solution.intercept)
-    assert before == pickle.dumps(copy.deepcopy((vars(data) if form in ("unsorted", "duplicates") else data, y, weights)))
+    assert before == pickle.dumps(
+        copy.deepcopy((vars(data) if form in ("unsorted", "duplicates") else data, y, weights))
+    )
 
 
 @pytest.mark.parametrize("backend", ["sdca", "newton"])
@@ -85,7 +91,9 @@ def test_every_form_of_H(kind, storage, backend):
     banded = sp.diags_array([-1.0, 2.5, -1.0], offsets=[-1, 0, 1], shape=(70, 70))
     forms = {"vector": np.linspace(0.1, 5, 70), "dense": random_metric(70), "banded": banded}
     H = forms.get(kind, dense(banded))
-    solution = ed.solve(ed.Problem(storage(data), labels, "hinge", lam=1, intercept=True, H=H), backend)
+    solution = ed.solve(
+        ed.Problem(storage(data), labels, "hinge", lam=1, intercept=True, H=H), backend
+    )
     assert_proved(solution, data, labels, "hinge", 1, intercept=True, H=H)
 
 
@@ -98,7 +106,10 @@ def test_any_two_labels(negative, positive):
     for given in (labels, labels.tolist(), pd.Series(labels).astype("category"), labels[:, None]):
         solution = ed.solve(ed.Problem(X, given, "logistic", C=1))
         assert solution.w.tolist() == expected.w.tolist()
-        assert solution.predict(X).tolist() == np.where(X @ solution.w > 0, positive, negative).tolist()
+        assert (
+            solution.predict(X).tolist()
+            == np.where(X @ solution.w > 0, positive, negative).tolist()
+        )
 
 
 def test_minus_one_alone_means_itself():
@@ -171,7 +182,10 @@ BAD = [
     ({"loss": "poisson"}, "y has a negative count"),
     ({"loss": "poisson", "y": 0 * y, "intercept": True}, "every count is zero"),
     ({"loss": "hing"}, "loss='hing' is unknown; choose one of: hinge"),
-    *(({"lam": bad}, "lam must be a positive finite") for bad in (0, -1, np.nan, np.inf, "1", True)),
+    *(
+        ({"lam": bad}, "lam must be a positive finite")
+        for bad in (0, -1, np.nan, np.inf, "1", True)
+    ),
     ({"lam": 1e-320}, "too extreme"),
     ({"lam": None, "C": 0}, "C must be a positive"),
     ({"C": 1}, "exactly one of lam and C, but both"),

@@ -114,7 +114,9 @@ def test_cvxpy_forms_match_the_reference(name):
     loss = loss_object(name)
     y = np.array([target(name, share) for share in rng.random(30)])
     z = y * rng.uniform(1, 3, 30) if name == "hard_margin" else rng.normal(size=30) * 2
-    alpha = np.array([multiplier(name, t, share) for t, share in zip(y, rng.random(30), strict=True)])
+    alpha = np.array(
+        [multiplier(name, t, share) for t, share in zip(y, rng.random(30), strict=True)]
+    )
     value = cp.Constant(0) + loss.cvxpy_value(cp.Constant(z), y)
     assert value.value == pytest.approx(VALUE[name](z, y))
     conjugate = loss.cvxpy_conjugate(cp.Constant(alpha), y)

@@ -29,7 +29,9 @@ def test_ridge_matches_both_closed_forms(backend, n, d):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_optimum_is_a_saddle_point_of_the_lagrangian(loss):
     X, y = random_data(loss)
-    problem = stated(X, y, loss, 0.1, intercept=True, sample_weight=random_weights(60), H=random_metric(5))
+    problem = stated(
+        X, y, loss, 0.1, intercept=True, sample_weight=random_weights(60), H=random_metric(5)
+    )
     best, L = ed.solve(problem, tol=1e-10), ed.lagrangian(problem)
     value, z = best.primal_value, X @ best.w + best.intercept
     assert L.value(best.w, best.alpha, best.intercept) == pytest.approx(value, 1e-9)
@@ -77,7 +79,10 @@ def test_the_soft_margin_tends_to_the_hard_margin():
     X, y = real_data("hard_margin")
     hard = ed.solve(ed.hard_margin_svm(X, y, intercept=True), tol=1e-10)
     top = hard.multipliers["margin"].max()
-    soft = [ed.solve(ed.soft_margin_svm(X, y, C * top, intercept=True), tol=1e-10) for C in (0.01, 0.1, 0.5, 1.01)]
+    soft = [
+        ed.solve(ed.soft_margin_svm(X, y, C * top, intercept=True), tol=1e-10)
+        for C in (0.01, 0.1, 0.5, 1.01)
+    ]
     assert np.all(np.diff([solution.primal_value for solution in soft]) > 0)
     assert np.linalg.norm(soft[-2].w - hard.w) > 0.01
     assert soft[-1].w == pytest.approx(hard.w, abs=1e-4)  # exact once C exceeds every multiplier
@@ -99,7 +104,8 @@ def test_weights_equal_repeated_rows(loss, backend):
 
 @pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
 @pytest.mark.parametrize(
-    ("loss", "g"), [("smoothed_hinge", GAMMA), ("squared_hinge", 0.5), ("logistic", 4.0), ("squared", 1.0)]
+    ("loss", "g"),
+    [("smoothed_hinge", GAMMA), ("squared_hinge", 0.5), ("logistic", 4.0), ("squared", 1.0)],
 )
 @pytest.mark.parametrize("eps", [1e-2, 1e-5])
 def test_sdca_converges_at_the_rate_of_its_paper(loss, g, eps):

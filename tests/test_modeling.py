@@ -44,7 +44,9 @@ def test_the_svm_constraints_carry_the_named_multipliers():
     program.cvxpy.solve("CLARABEL")
     assert set(program.variables) == {"w", "b", "slack"}
     for name in ("margin", "slack"):
-        assert program.constraints[name].dual_value == pytest.approx(best.multipliers[name], abs=1e-4)
+        assert program.constraints[name].dual_value == pytest.approx(
+            best.multipliers[name], abs=1e-4
+        )
     assert list(ed.solve(problem_of("hard")).multipliers) == ["margin"]
 
 

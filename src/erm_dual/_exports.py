@@ -9,6 +9,7 @@ from erm_dual.losses import Loss
 from erm_dual.modeling import dual, lagrangian, primal
 from erm_dual.problem import Problem, hard_margin_svm, soft_margin_svm
 from erm_dual.solution import Solution
+from erm_dual.solving.path import path
 from erm_dual.solving.solve import solve
 from erm_dual.validation.cross_check import cross_check
 
@@ -29,6 +30,7 @@ __all__ = [
     "hard_margin_svm",
     "lagrangian",
     "losses",
+    "path",
     "primal",
     "soft_margin_svm",
     "solve",

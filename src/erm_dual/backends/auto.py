@@ -7,6 +7,7 @@ can be reproduced.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.newton.backend import newton, through_row_space
@@ -17,8 +18,6 @@ from erm_dual.backends.sdca import SDCA
 from erm_dual.backends.sdca.backend import Ascent
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
-
-T = dict(verbose=False)
 
 
 @dataclass(frozen=True)
@@ -31,56 +30,58 @@ class Auto:
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         frame = Frame(problem)
         start = yield from through_row_space(newton, frame, run, run.start)
-        forecast = _Forecast(frame, run.tol)
-        if forecast.favours_sdca:
+        forecast = _forecast(problem, run.tol)
+        if forecast.sdca < forecast.newton and run.time_left() > 0:
             ascent = Ascent(frame, run, start, SDCA())
-            yield from _ascend(ascent, forecast, run.tol)
-            if ascent.relative_gap < 0.5 or start is None:
-                start = ascent.candidate() if ascent.relative_gap < 0.5 else None
-            if run.time_left() <= 0:
+            yield from _ascend(ascent, forecast.newton / forecast.sdca_pass, run.tol)
+            if run.time_left() <= 0 or run.history[-1].iteration >= (run.max_iter or math.inf):
                 yield ascent.candidate()
                 return
+            start = ascent.candidate() if ascent.relative_gap < 0.5 else start
         yield from newton(frame, run, start)
 
 
-class _Forecast:
+class _Forecast(NamedTuple):
+    sdca: float
+    sdca_pass: float
+    newton: float
+
+
+def _forecast(problem: Problem, tol: float) -> _Forecast:
     """What each method should cost, from the shape of X and the size of its rows alone."""
+    design, loss, digits = problem.design, problem.loss, -math.log10(tol)
+    n, d, is_entropic = design.n, design.d, loss.smooth and loss.never_flat and not loss.quadratic
+    # SDCA's typical q is its condition number, unless X is so wide that its rows are independent.
+    q = design.mean_square_norm / (problem.lam * n * problem.metric.smallest_pivot)
+    stiffness = min(q / 4 if is_entropic else q, (n / d) ** 2)
+    passes = (
+        1 + digits * (0.7 + stiffness**0.75)
+        if loss.smooth
+        else 3 + digits * (0.5 + 0.7 * stiffness**0.5)
+    )
+    sdca_pass = 2 * design.work + (160 if is_entropic else 40) * n
 
-    def __init__(self, frame: Frame, tol: float) -> None:
-        problem, design, loss = frame.problem, frame.design, frame.problem.loss
-        n, d, digits = design.n, design.d, -math.log10(tol)
-        q = problem.design.magnitudes[0] * problem.C * problem.total_weight / n**2 / problem.metric.diagonal[0]
-        tall = n / d
-        sweep = 2 * design.work + 20 * n
-        if loss.smooth:
-            steps = 1 if loss.quadratic else 2 + digits / 2
-            in_w, in_rows, iteration = costs(design, n)
-            stiffness = q * (0.25 if loss.never_flat and loss.classification else 1.0)
-            passes = 1 + digits * (0.8 + min(stiffness, tall**2))
-            self.newton = steps * (sweep + min(in_w * (3 if loss.quadratic else 1.3), in_rows, 20 * iteration) + STEP_OVERHEAD)
-        else:
-            steps = 3 * digits * (1 + d / 100) ** 0.6
-            in_w, in_rows, iteration = costs(design, min(n, 2 * d))
-            passes = 2 + digits / 6 * min(q, tall**2) ** 0.7 * 3
-            self.newton = 3 * (sweep + min(costs(design, n)[0], 20 * iteration)) + steps * (sweep / 8 + min(in_w, in_rows, 30 * iteration) + STEP_OVERHEAD)
-        visit = 160 if loss.never_flat and loss.smooth and not loss.quadratic else 50
-        self.sdca_pass = 3 * design.work + visit * n
-        if design.work > 2e5:
-            self.newton /= 1.6
-        self.sdca = passes * self.sdca_pass
-        self.favours_sdca = self.sdca < self.newton
-        if T["verbose"]:
-            print(f"sdca {self.sdca/2e6:.3g} newton {self.newton/2e6:.3g}", end=" ")
+    def step(rows: float) -> float:
+        in_w, in_rows, iteration = costs(design, rows)
+        return min(in_w, in_rows, min(20 * (1 + q) ** 0.25, 300) * iteration) + STEP_OVERHEAD
+
+    sweep = 1.5 * design.work + 20 * n
+    newton = (2 if loss.quadratic else 2 + digits / 2) * (sweep + step(n))
+    if not loss.smooth or (d > n and not loss.never_flat):  # it must find which rows are active
+        newton += min(3 * digits * (1 + d / 100) ** 0.6, 100) * (sweep / 4 + step(min(n, 2 * d)))
+    return _Forecast(passes * sdca_pass, sdca_pass, newton)
 
 
-def _ascend(ascent: Ascent, forecast: _Forecast, tol: float) -> Iterator[Candidate]:
-    """Run SDCA for as long as its rate of progress says that it will beat Newton."""
-    newton = forecast.newton * ascent.pass_work / forecast.sdca_pass  # in the ascent's own units
-    budget, before = max(3 * ascent.pass_work, min(newton / 2, 100 * ascent.pass_work)), (0.0, 1.0)
+def _ascend(ascent: Ascent, rival_passes: float, tol: float) -> Iterator[Candidate]:
+    """Run SDCA while its rate of progress says that it will beat a rival of so many passes."""
+    rival = rival_passes * ascent.pass_work
+    budget, before = max(3 * ascent.pass_work, rival / 3), (0.0, 1.0)
     while not ascent.finished:
         yield from ascent.candidates(budget)
         work, gap = ascent.work, min(ascent.relative_gap, 1.0)
         rate = math.log(before[1] / gap) / (work - before[0]) if 0 < gap < before[1] else 0.0
-        if work > 4 * newton or (work > newton / 4 and not math.log(max(gap / tol, 1.0)) < rate * newton):
+        if work > 4 * rival or (
+            work > rival / 2 and not math.log(max(gap / tol, 2.0)) < rate * rival
+        ):
             return
-        budget, before = 1.5 * work, (work, gap)
+        budget, before = 1.6 * work, (work, gap)

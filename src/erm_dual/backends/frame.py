@@ -32,11 +32,15 @@ class Frame:
         problem = self.problem
         if problem.loss.classification:
             return 0.0
-        return problem.loss.score_of(float(problem.sample_weight.dot(problem.y)) / problem.total_weight)
+        return problem.loss.score_of(
+            float(problem.sample_weight.dot(problem.y)) / problem.total_weight
+        )
 
     def recover(self, alpha: Floats) -> Floats:
         """w(alpha), from this frame's rows."""
-        return self.problem.recover_from_sum(self.design.combine(self.problem.sample_weight * alpha))
+        return self.problem.recover_from_sum(
+            self.design.combine(self.problem.sample_weight * alpha)
+        )
 
     def multipliers_of(self, start: Candidate | None) -> Floats:
         if start is None or start.alpha is None:

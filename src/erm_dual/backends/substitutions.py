@@ -102,7 +102,9 @@ class RowSpace:
 
     def substitution(self, problem: Problem) -> Substitution:
         """For any problem on the frame's data, whatever its lam."""
-        return Substitution(problem._replace(design=self._design, metric=Identity(self._design.d)), self._restore)
+        return Substitution(
+            problem._replace(design=self._design, metric=Identity(self._design.d)), self._restore
+        )
 
     def _restore(self, point: Candidate) -> Candidate:
         frame, c = self.frame, np.zeros(self._design.n)

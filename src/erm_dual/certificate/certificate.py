@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
+from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
 
 #: With an intercept, |sum s alpha| may be at most this share of sum s |alpha|.
@@ -18,6 +19,7 @@ class PrimalPoint(NamedTuple):
     scores: Floats
     value: float  #: P(w, b)
     intercept_interval: tuple[float, float]  #: every b that is best for this w
+    rounding: float  #: about the rounding error of P, where that is not negligible
 
 
 class DualPoint(NamedTuple):
@@ -31,6 +33,16 @@ class DualPoint(NamedTuple):
     @property
     def is_balanced(self) -> bool:
         return abs(self.imbalance) <= BALANCE_TOLERANCE * self.size
+
+
+def risk_increase(problem: Problem, scores: Floats, error: Floats) -> float:
+    """The most that the risk can grow if each score is off by up to its error."""
+    below, above = (
+        loss_calls.values(problem.code, z, problem.y) for z in (scores - error, scores + error)
+    )
+    return problem.risk(np.where(above > below, scores + error, scores - error)) - problem.risk(
+        scores
+    )
 
 
 class Certificate(NamedTuple):
@@ -55,7 +67,9 @@ class Certificate(NamedTuple):
         """What rounding may hide of the gap. An imbalance moves D's bound by b times itself."""
         primal, dual = self.primal, self.dual
         metric_error = self.problem.lam * self.problem.metric.rounding(primal.w)
-        return abs(primal.intercept * dual.imbalance) + dual.rounding + metric_error
+        return (
+            abs(primal.intercept * dual.imbalance) + primal.rounding + dual.rounding + metric_error
+        )
 
     def proves(self, tol: float) -> bool:
         """Whether P - P* <= tol * P is proved, or P is 0 but for rounding."""
@@ -67,12 +81,11 @@ class Certificate(NamedTuple):
     @property
     def is_perfect_fit(self) -> bool:
         """P* = 0 needs w = 0. The risk that remains must be what the last digits of b cause."""
-        problem, primal = self.problem, self.primal
+        primal = self.primal
         if primal.w.any() or self.dual.alpha.any():
             return False
-        error = 4 * EPS * np.abs(primal.scores)
-        nearby = max(problem.risk(primal.scores + error), problem.risk(primal.scores - error))
-        return primal.value <= nearby - primal.value
+        error = 4 * EPS * np.maximum(np.abs(primal.scores), np.minimum(np.abs(self.problem.y), 1.0))
+        return primal.value <= risk_increase(self.problem, primal.scores, error)
 
     def merged(self, other: "Certificate") -> "Certificate":
         """The lower P with the higher D: any primal point pairs with any dual one."""

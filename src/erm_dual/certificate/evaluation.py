@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
-from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
+from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint, risk_increase
 from erm_dual.compiled.jit import kernel
 from erm_dual.problem import Problem, products
 
@@ -61,24 +61,32 @@ def evaluate(
     error = dual.size * score_error + drift * drift / (problem.lam * problem.metric.smallest_pivot)
     allowed = _NEGLIGIBLE * tol
     unsure = error > allowed * max(abs(value), penalty)
-    unsure |= problem.loss.kink_at_unit_margin and score_error > allowed
+    if not problem.loss.smooth:  # at a kink the slope can be 1, however small alpha is
+        unsure |= score_error > allowed * (1.0 if problem.loss.kink_at_unit_margin else abs(value))
     return Evaluation(scores, dual, score_error, unsure and not exact)
 
 
 def primal_point(
-    problem: Problem, w: Floats, b: float, scores: Floats, leeway: float = 0.0
+    problem: Problem, w: Floats, b: float, scores: Floats, leeway: float = 0.0, exact: bool = False
 ) -> PrimalPoint:
+    """Given `exact` scores, it also finds what their last digit can do to P."""
     value = problem.risk(scores) + problem.penalty(w)
-    interval = (b - leeway, b + leeway)
-    return PrimalPoint(w, b, scores, math.inf if math.isnan(value) else value, interval)
+    rounding = 0.0
+    if exact and value < math.inf and not problem.has_hard_margin:
+        rounding = risk_increase(problem, scores, EPS * np.abs(scores)) / 2
+    return PrimalPoint(
+        w, b, scores, math.inf if math.isnan(value) else value, (b - leeway, b + leeway), rounding
+    )
 
 
 def certificate_at(problem: Problem, w: Floats, b: float, alpha: Floats, tol: float) -> Certificate:
     """The certificate of exactly this point, with nothing repaired."""
     result = evaluate(problem, w, b, alpha, tol)
-    if result.needs_more_digits:
-        result = evaluate(problem, w, b, alpha, tol, exact=True)
-    return Certificate(problem, primal_point(problem, w, b, result.scores), result.dual)
+    if exact := result.needs_more_digits:
+        result = evaluate(problem, w, b, alpha, tol, exact)
+    return Certificate(
+        problem, primal_point(problem, w, b, result.scores, exact=exact), result.dual
+    )
 
 
 @kernel

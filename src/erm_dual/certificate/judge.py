@@ -31,10 +31,10 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
             balance_last_digits(problem, alpha)
         result = evaluate(problem, w, b, alpha, tol, exact=True)
     primal = _polished(problem, w, b, result.scores, min(result.score_error + 2 * EPS, tol / 8))
-    if exact and primal.scores is not result.scores:  # rounding the new w and b moved the scores
+    if exact:  # rounding the polished w and b moved the scores
         w, b, (low, high) = primal.w, primal.intercept, primal.intercept_interval
-        scores = evaluate(problem, w, b, alpha, tol, exact=True).scores
-        primal = primal_point(problem, w, b, scores, (high - low) / 2)
+        scores = evaluate(problem, w, b, alpha, tol, exact).scores
+        primal = primal_point(problem, w, b, scores, (high - low) / 2, exact)
     certificate = Certificate(problem, primal, result.dual)
     if result.dual.value <= 16 * certificate.doubt and not problem.loss.classification:
         constant = _constant_model(problem, tol)  # P* may be 0, which no relative gap can show

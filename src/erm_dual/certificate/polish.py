@@ -26,7 +26,9 @@ def best_scale(problem: Problem, scores: Floats, penalty: float) -> float:
 
 def intercept_is_pinned(problem: Problem, scores: Floats) -> bool:
     """A quick sufficient test for a unique b: some row sits well inside a curved part of phi."""
-    return problem.loss.smooth and _any_curved(problem.code, problem.y, problem.sample_weight, scores)
+    return problem.loss.smooth and _any_curved(
+        problem.code, problem.y, problem.sample_weight, scores
+    )
 
 
 @kernel
@@ -37,7 +39,9 @@ def _any_curved(loss: LossCode, y: Floats, s: Floats, z: Floats) -> bool:
         for side in range(2):
             for k in range(len(targets)):
                 score = z[start + k]
-                nudged[k] = score + (0.02 * side - 0.01) * min(abs(score - targets[k]), 1 + abs(score))
+                nudged[k] = score + (0.02 * side - 0.01) * min(
+                    abs(score - targets[k]), 1 + abs(score)
+                )
             fill_steps(loss, zeros, nudged, 0.0, targets, a, h[side])
         for k in range(len(targets)):
             if s[start + k] * h[0, k] * h[1, k] > 0.0:
@@ -55,7 +59,9 @@ def _line_of(y: Floats, s: Floats, z: Floats, scaling: bool) -> Floats:
 
 
 @kernel
-def _minimizers(loss: LossCode, y: Floats, s: Floats, z: Floats, curvature: float) -> tuple[float, float]:
+def _minimizers(
+    loss: LossCode, y: Floats, s: Floats, z: Floats, curvature: float
+) -> tuple[float, float]:
     """The interval of t that minimize the risk at z + t or, given a curvature, the risk at
     (1 + t) z plus curvature * (1 + t)^2 / 2. It is (0, 0) if there is no minimizer.
     """
@@ -69,13 +75,24 @@ def _minimizers(loss: LossCode, y: Floats, s: Floats, z: Floats, curvature: floa
         for start in range(0, len(y), _CHUNK):  # in chunks, which stay in the cache
             rows = slice(start, start + _CHUNK)
             chunk = _line_of(y[rows], s[rows], z[rows], scaling)
-            found, slope, size = line.changing_rows(loss, chunk, np.int64(0), chunk.shape[1], q, -reach, reach)
+            found, slope, size = line.changing_rows(
+                loss, chunk, np.int64(0), chunk.shape[1], q, -reach, reach
+            )
             offset, tilt = offset + slope, tilt + _FLAT * size
             for i in found:
-                near[0, count], near[1, count], near[2, count] = y[start + i], s[start + i], z[start + i]
+                near[0, count], near[1, count], near[2, count] = (
+                    y[start + i],
+                    s[start + i],
+                    z[start + i],
+                )
                 count += 1
-        along, width = _line_of(near[0, :count], near[1, :count], near[2, :count], scaling), EPS * min(reach, unit)
-        low = high = line.root(loss, along, q, offset - tilt, curvature, -reach, reach, 0.0, 0.0, width)
+        along, width = (
+            _line_of(near[0, :count], near[1, :count], near[2, :count], scaling),
+            EPS * min(reach, unit),
+        )
+        low = high = line.root(
+            loss, along, q, offset - tilt, curvature, -reach, reach, 0.0, 0.0, width
+        )
         if not scaling:
             low = line.root(loss, along, q, offset + tilt, 0.0, -reach, high, high, 0.0, width)
         if low > -0.99 * reach and high < 0.99 * reach:

@@ -30,7 +30,9 @@ def provably_zero(certificate: Certificate) -> Indices:
     rows = _suspects(code, dual.alpha, scores, problem.y, growth, problem.intercept)
     if len(rows) == 0:
         return rows
-    design = centred(problem.design, problem.sample_weight)[0] if problem.intercept else problem.design
+    design = (
+        centred(problem.design, problem.sample_weight)[0] if problem.intercept else problem.design
+    )
     radii = np.sqrt(2 * gap / problem.lam * dual_square_norms(design, problem.metric))
     low = high = 0.0
     if problem.intercept:  # the best b moves no further than the score that moves most
@@ -38,13 +40,17 @@ def provably_zero(certificate: Certificate) -> Indices:
         furthest = radii[problem.sample_weight > 0].max()
         low, high = low - furthest, high + furthest
     z, y = scores[rows], problem.y[rows]
-    ends = loss_calls.values(code, z + low - radii[rows], y) + loss_calls.values(code, z + high + radii[rows], y)
+    ends = loss_calls.values(code, z + low - radii[rows], y) + loss_calls.values(
+        code, z + high + radii[rows], y
+    )
     flat: Indices = rows[ends == 0]  # at both ends, and so by convexity in between
     return flat
 
 
 @kernel
-def _suspects(loss: LossCode, alpha: Floats, z: Floats, y: Floats, growth: float, intercept: bool) -> Indices:
+def _suspects(
+    loss: LossCode, alpha: Floats, z: Floats, y: Floats, growth: float, intercept: bool
+) -> Indices:
     """The rows with alpha != 0 whose loss is 0 if their score moves by `growth` times its size.
 
     With an intercept, half the distance between any two counted scores serves as that size.
@@ -60,7 +66,9 @@ def _suspects(loss: LossCode, alpha: Floats, z: Floats, y: Floats, growth: float
         a, scores = alpha[start : start + BLOCK], z[start:]
         for side in range(2):
             for k in range(len(a)):
-                moved[k] = scores[k] + (2 * side - 1) * growth * (spread if intercept else scores[k])
+                moved[k] = scores[k] + (2 * side - 1) * growth * (
+                    spread if intercept else scores[k]
+                )
             block_risk(loss, moved, y[start:], a, losses[side])
         for k in range(len(a)):
             if (a[k] != 0.0) & (losses[0, k] + losses[1, k] == 0.0):

@@ -53,30 +53,24 @@ def find_witness(
     from scipy.optimize import nnls
 
     counted = problem.sample_weight > 0
-    batch = 32
-    rows = _top(np.where(counted, np.abs(suspicion) + 1e-300, 0.0), batch)
-    best = np.inf
+    rows = _top(np.where(counted, np.abs(suspicion) + 1e-300, 0.0), 32)
     while True:
         A, columns, origin, unit = _equations(problem, rows)
         target = np.eye(1, len(A), len(A) - 1)[0]
         weights, distance = nnls(A, target, maxiter=30 * len(rows))
-        kept = weights > 0
-        if distance < 1e-8 and (witness := _checked(problem, rows[kept], weights[kept])):
+        if distance < 1e-8 and (witness := _checked(problem, rows, weights)):
             return witness
-        effort -= A.size * min(A.shape) + problem.design.work
         # A row would lower the distance if it has a positive product with the residual.
         residual = (target - A @ weights) / unit
         w = np.zeros(problem.design.d)
         w[columns] = residual[:-2]
-        scores = problem.design.scores(w, residual[-2] - residual[:-2] @ origin)
+        scores = problem.design.scores(w, problem.intercept * residual[-2] - residual[:-2] @ origin)
         gain = np.where(counted, problem.y * scores + residual[-1], 0.0)
         gain[rows] = 0.0
-        batch = max(batch, int(kept.sum()))
-        rows = np.union1d(rows[kept], _top(gain, batch))
-        stuck = gain.max() <= 0 or distance >= best
-        if stuck or effort < 0 or 2 * A.size > _LARGEST_MATRIX or give_up():
+        effort -= 3 * A.size * min(A.shape) + problem.design.work
+        if gain.max() <= 0 or effort < 0 or 2 * A.size > _LARGEST_MATRIX or give_up():
             return None
-        best = distance
+        rows = np.union1d(rows, _top(gain, len(rows) // 2 + 1))
 
 
 def _top(merit: Floats, count: int) -> Indices:

@@ -13,7 +13,6 @@ from erm_dual.arrays import Floats
 from erm_dual.compiled.intrinsics import call
 from erm_dual.compiled.jit import helper, kernel
 
-
 Lapack: TypeAlias = tuple[int, int, int]
 _SYRK, _POTRF, _POTRS = range(3)
 
@@ -43,7 +42,9 @@ def _add_small_gram(A: Floats, count: int, factor: float, G: Floats) -> None:
             for row in range(3):
                 for column in range(3):
                     if i + row <= j + column < len(G):
-                        G[np.uint64(i + row), np.uint64(j + column)] += factor * tile[3 * row + column]
+                        G[np.uint64(i + row), np.uint64(j + column)] += (
+                            factor * tile[3 * row + column]
+                        )
 
 
 @kernel
@@ -53,7 +54,10 @@ def add_gram(lapack: Lapack, A: Floats, count: int, factor: float, G: Floats) ->
         _add_small_gram(A, count, factor, G)
         return
     sizes, scalars = np.array([len(G), count, A.shape[1]], dtype=np.int32), np.array([factor, 1.0])
-    call(lapack[_SYRK], (_FLAGS, _FLAGS[1:], sizes, sizes[1:], scalars, A, sizes[2:], scalars[1:], G, sizes))
+    call(
+        lapack[_SYRK],
+        (_FLAGS, _FLAGS[1:], sizes, sizes[1:], scalars, A, sizes[2:], scalars[1:], G, sizes),
+    )
 
 
 @kernel

@@ -45,7 +45,9 @@ def fill_bounds(loss: LossCode, y: Floats, low: Floats, high: Floats) -> None:
 
 
 @helper
-def _weighted_sum(function: int, loss: LossCode, x: Floats, y: Floats, s: Floats, terms: Floats) -> float:
+def _weighted_sum(
+    function: int, loss: LossCode, x: Floats, y: Floats, s: Floats, terms: Floats
+) -> float:
     call(function, (loss.parameters, len(s), x, y, terms))
     total = 0.0
     for i in range(len(s)):
@@ -81,7 +83,9 @@ def block_gap(
 def _total(function: int, loss: LossCode, x: Floats, y: Floats, s: Floats, terms: Floats) -> float:
     total = 0.0
     for start in range(0, len(y), BLOCK):
-        total += _weighted_sum(function, loss, x[start:], y[start:], s[start : start + BLOCK], terms)
+        total += _weighted_sum(
+            function, loss, x[start:], y[start:], s[start : start + BLOCK], terms
+        )
     return total
 
 

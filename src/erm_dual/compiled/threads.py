@@ -21,8 +21,8 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Waking a thread takes about 30 microseconds, in which a kernel reads some 60,000 entries.
-_SMALLEST_SHARE = 200_000
+# Waking a thread, and filling its cache, pays only for about 0.2 ms of work, in entries read.
+_SMALLEST_SHARE = 400_000
 
 _allowed: ContextVar[int] = ContextVar("threads", default=1)
 
@@ -93,7 +93,7 @@ def using_threads(count: int, work: float = math.inf) -> AbstractContextManager[
 
     Where a pass over the data is too little `work` for any thread to join in, it does nothing.
     """
-    return nullcontext() if 20 * work < _SMALLEST_SHARE else _limited_to(count)
+    return nullcontext() if 40 * work < _SMALLEST_SHARE else _limited_to(count)
 
 
 @contextmanager

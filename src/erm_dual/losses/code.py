@@ -33,7 +33,7 @@ def _code(loss: Loss) -> LossCode:
     parameters = loss.parameters or {"unused": 0.0}
     try:
         addresses, _ = _compile(type(loss), tuple(parameters))
-    except NumbaError as error:
+    except (NumbaError, KeyError) as error:
         raise InputError(
             f"loss: Numba cannot compile the scalar methods of {type(loss).__name__}. They may use "
             f"math, min, max, abs and the numeric attributes of self. Numba said:\n{error}"

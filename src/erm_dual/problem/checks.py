@@ -85,7 +85,9 @@ def _one_each(name: str, array: NDArray[Any], size: int, of: str) -> NDArray[Any
 
 def shaped(name: str, value: Any, size: int, of: str, copy: bool | None = True) -> Floats:
     """A float64 array with one entry for each of X's rows or columns."""
-    return np.array(_one_each(name, real_array(name, value), size, of), np.float64, copy=copy, order="C")
+    return np.array(
+        _one_each(name, real_array(name, value), size, of), np.float64, copy=copy, order="C"
+    )
 
 
 def vector(name: str, value: Any, size: int, of: str = "rows") -> Floats:

@@ -94,7 +94,9 @@ class Design:
         """These rows, in increasing order, packed together."""
         if len(rows) == self.n:
             return self
-        return Design(self.matrix[rows] if self.is_sparse else self.matrix.take(rows, 0), self.rows.centre)
+        return Design(
+            self.matrix[rows] if self.is_sparse else self.matrix.take(rows, 0), self.rows.centre
+        )
 
     def take(self, rows: Indices | slice) -> Matrix:
         """Some rows as a new float64 matrix, sparse if X is."""
@@ -122,7 +124,9 @@ def as_design(X: Any, name: str = "X") -> Design:
     if matrix.ndim != 2 or 0 in matrix.shape:
         if matrix.shape[:1] == (0,) or matrix.ndim == 2:
             raise InputError(f"{name} has no {'columns' if matrix.shape[0] else 'rows'}")
-        raise InputError(f"{name} must have two dimensions, rows by columns, not shape {matrix.shape}")
+        raise InputError(
+            f"{name} must have two dimensions, rows by columns, not shape {matrix.shape}"
+        )
     if sparse:
         design = _sparse_design(X, name)
     else:

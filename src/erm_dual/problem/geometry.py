@@ -56,7 +56,9 @@ def gram(design: Design, metric: Metric) -> Floats:
     if not isinstance(metric, Diagonal):
         X, step = design.take(slice(None)), max(1, _SMALL // design.d)
         blocks = (X[first : first + step] for first in range(0, design.n, step))
-        return np.hstack([X @ metric.solve(b.toarray() if design.is_sparse else b).T for b in blocks])
+        return np.hstack(
+            [X @ metric.solve(b.toarray() if design.is_sparse else b).T for b in blocks]
+        )
     scale = None if isinstance(metric, Identity) else metric.diagonal**-0.5
     if design.is_sparse:
         X = design.take(slice(None))

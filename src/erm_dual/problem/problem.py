@@ -119,6 +119,12 @@ class Problem:
         vars(other).update(fields)
         return other
 
+    def with_lam(self, lam: float) -> Self:
+        """The same problem, sharing its data, with another lam."""
+        return self._replace(
+            lam=_penalty_weight(checks.positive_number("lam", lam), None, self.total_weight)
+        )
+
     @property
     def X(self) -> Matrix:
         return self.design.matrix

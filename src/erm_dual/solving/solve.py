@@ -177,5 +177,7 @@ def _checked(problem: Problem, candidate: Any, source: str) -> Candidate:
     return Candidate(
         None if w is None else checks.shaped(f"{source}: w", w, design.d, "columns"),
         float(b),
-        None if alpha is None else checks.shaped(f"{source}: alpha", alpha, design.n, "rows", copy=None),
+        None
+        if alpha is None
+        else checks.shaped(f"{source}: alpha", alpha, design.n, "rows", copy=None),
     )

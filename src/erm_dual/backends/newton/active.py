@@ -26,7 +26,13 @@ Operator = Callable[[Floats], Floats]
 
 class ActiveSystem:
     def __init__(
-        self, problem: Problem, design: Design, c: Floats, ridge: float, gradient: Floats, idle: float
+        self,
+        problem: Problem,
+        design: Design,
+        c: Floats,
+        ridge: float,
+        gradient: Floats,
+        idle: float,
     ) -> None:
         self.metric, self.ridge = problem.metric, ridge
         rows = np.flatnonzero(c)
@@ -75,7 +81,9 @@ class ActiveSystem:
             jitter = max(100 * jitter, 100 * EPS)
         return self.from_rows(u)
 
-    def iterate(self, precision: float, floor: float, proceed: Callable[[int], bool]) -> tuple[Floats, int]:
+    def iterate(
+        self, precision: float, floor: float, proceed: Callable[[int], bool]
+    ) -> tuple[Floats, int]:
         """By CG, until the model's error is `precision` times its decrease, or below `floor`."""
         if self.design.n < self.design.d:
             return self._iterate_in_rows(precision, floor, proceed)
@@ -84,13 +92,18 @@ class ActiveSystem:
             diagonal = np.maximum(diagonal - self.mass * self.mean**2, 0.0)
         diagonal += self.ridge * self.metric.diagonal
         # A stiff H preconditions better than any diagonal.
-        stiff = not isinstance(self.metric, Diagonal) and np.median(diagonal / self.metric.diagonal) < 10 * self.ridge
+        stiff = (
+            not isinstance(self.metric, Diagonal)
+            and np.median(diagonal / self.metric.diagonal) < 10 * self.ridge
+        )
 
         def apply(w: Floats) -> Floats:
             return self.ridge * self.metric.apply(w) + self.transposed_times(self.times(w))
 
         dw = np.zeros(self.design.d)
-        steps = _conjugate_gradients(apply, self.metric.solve if stiff else lambda r: r / diagonal, -self.g, dw)
+        steps = _conjugate_gradients(
+            apply, self.metric.solve if stiff else lambda r: r / diagonal, -self.g, dw
+        )
         decrease, count = 0.0, 0
         for count, (residual, gain) in enumerate(steps, 1):
             decrease += gain
@@ -101,7 +114,9 @@ class ActiveSystem:
                 break
         return self.direction(dw), count
 
-    def _iterate_in_rows(self, precision: float, floor: float, proceed: Callable[[int], bool]) -> tuple[Floats, int]:
+    def _iterate_in_rows(
+        self, precision: float, floor: float, proceed: Callable[[int], bool]
+    ) -> tuple[Floats, int]:
         norms = self.design.square_norms / self.metric.diagonal.mean()
         diagonal = self.ridge + self.root**2 * norms
 

@@ -1,5 +1,6 @@
 """The Newton backend: a good start, the iteration, and a change of variables where one helps."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 
@@ -14,12 +15,10 @@ from erm_dual.backends.substitutions import RowSpace, Substitution
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 
-_DEFAULT_STEPS = 2000
 #: A tall problem starts from the solution on one row in this many.
 _SAMPLE_STRIDE = 7
 #: The most cells of X for which a last attempt is made on a dense, whitened copy.
 _WHITENED_CELLS = 2_000_000
-T = dict(ratio=200, minn=30000, tol=1e-2, steps=12)
 
 Method = Callable[[Frame, Run, Candidate | None], Iterator[Candidate]]
 
@@ -40,14 +39,40 @@ class Newton:
 
 
 def newton(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidate]:
-    problem, design, last_step = frame.problem, frame.design, run.max_iter or _DEFAULT_STEPS
-    done = next((record.iteration for record in reversed(run.history) if record.backend == NAME), 0)
-    iteration = Iteration(frame, run, start or _sample_solution(frame, run), done)
-    yield from iteration.candidates(last_step)
-    # Rounding stopped it. Forming X'X squares the condition number, which whitening by QR undoes.
-    if design.n * design.d <= _WHITENED_CELLS and iteration.steps < last_step and run.time_left() > 0:
-        white = Substitution(problem).then(substitutions.with_centred_rows).then(substitutions.whitened)
-        yield from map(white.restore, Iteration(Frame(white.problem), run, None, iteration.steps).candidates(last_step))
+    """The plain iteration and, for as long as rounding stops it, more careful ones."""
+    design = frame.design
+    steps = next(
+        (record.iteration for record in reversed(run.history) if record.backend == NAME), 0
+    )
+    for attempt in ("plain", "cautious", "whitened"):
+        restore, inner = _unchanged, frame
+        if attempt == "whitened":  # forming X'X squares the condition number, and QR does not
+            if design.n * design.d > _WHITENED_CELLS:
+                return
+            white = (
+                Substitution(frame.problem)
+                .then(substitutions.with_centred_rows)
+                .then(substitutions.whitened)
+            )
+            restore, inner = white.restore, Frame(white.problem)
+        iteration = Iteration(inner, run, steps)
+        if attempt == "plain":  # along a path, the Hessian's sum needs only updates
+            rows = iteration.rows.all
+            rows.systems = run.memory.setdefault(f"systems for {design.d} columns", rows.systems)
+            iteration.begin(start or _sample_solution(frame, run))
+        else:
+            iteration.begin(None, cautious=True)
+        # In the worst case each step brings only a few of the support's rows to their kink.
+        yield from map(
+            restore, iteration.candidates(run.max_iter or steps + 500 + 5 * min(design.n, design.d))
+        )
+        steps = iteration.steps
+        if steps >= (run.max_iter or math.inf) or run.time_left() <= 0:
+            return
+
+
+def _unchanged(point: Candidate) -> Candidate:
+    return point
 
 
 def through_row_space(
@@ -59,7 +84,12 @@ def through_row_space(
     spoiled them.
     """
     design = frame.design
-    if design.is_sparse or design.d < 2 * design.n or design.n > MAX_SIZE or design.entries < 10_000:
+    if (
+        design.is_sparse
+        or design.d < 2 * design.n
+        or design.n > MAX_SIZE
+        or design.entries < 10_000
+    ):
         return start
     if "row space" not in run.memory:
         run.memory["row space"] = RowSpace(frame)
@@ -76,7 +106,7 @@ def through_row_space(
 def _sample_solution(frame: Frame, run: Run) -> Candidate | None:
     """A rough solution on a sample of the rows, where that is far cheaper than a few full steps."""
     problem, design = frame.problem, frame.design
-    tall = design.n >= max(T["minn"], T["ratio"] * design.d)
+    tall = design.n >= max(15_000, 200 * design.d)  # a smaller sample overfits rare columns
     if not tall or problem.loss.quadratic or problem.has_hard_margin:
         return None
     rows = np.arange(0, design.n, _SAMPLE_STRIDE)
@@ -84,9 +114,15 @@ def _sample_solution(frame: Frame, run: Run) -> Candidate | None:
     if not weights.any():
         return None
     sample = problem._replace(
-        design=problem.design.subset(rows), y=problem.y[rows], sample_weight=weights, total_weight=float(weights.sum())
+        design=problem.design.subset(rows),
+        y=problem.y[rows],
+        sample_weight=weights,
+        total_weight=float(weights.sum()),
     )
     sample_frame = Frame(sample)
-    quiet = replace(run, tol=T["tol"], time_limit=run.time_left(), history=[], on_record=None, memory={})
-    point = next(Iteration(sample_frame, quiet, _sample_solution(sample_frame, quiet)).candidates(T["steps"]))
-    return point._replace(alpha=None)
+    quiet = replace(
+        run, tol=1e-2, time_limit=run.time_left(), history=[], on_record=None, memory={}
+    )
+    iteration = Iteration(sample_frame, quiet)
+    iteration.begin(_sample_solution(sample_frame, quiet))
+    return next(iteration.candidates(last_step=12))._replace(alpha=None)

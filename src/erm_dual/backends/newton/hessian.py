@@ -19,7 +19,7 @@ from erm_dual.problem.design import Design
 from erm_dual.problem.metric import Diagonal, Metric
 
 #: A row's weight in the sum stays within a factor 1 + SLACK of its h.
-T = dict(slack=0.3)
+SLACK = 0.4
 _CHUNK, _PACKED = 8192, 128
 
 
@@ -42,30 +42,32 @@ class Hessian:
         self.weights = np.zeros(design.n)
         self._parts = design.split(min(design.n * row_cost(design), design.n * 1e7 / size))
         self._sums = np.zeros((len(self._parts), size, size))  # one for each thread
-        self._metric = metric.diagonal[None, :] if isinstance(metric, Diagonal) else metric.toarray()
+        self._metric = (
+            metric.diagonal[None, :] if isinstance(metric, Diagonal) else metric.toarray()
+        )
 
     def solve(self, h: Floats, ridge: float, gradient: Floats, idle: float) -> Floats:
         """The Newton direction. b gets the curvature `idle` if no row gives it any."""
         X = self.design.rows
         run_all(
-            lambda k: _update(LAPACK, X, *self._parts[k], self.s, h, self.weights, self._sums[k], T["slack"]),
+            lambda k: _update(LAPACK, X, *self._parts[k], self.s, h, self.weights, self._sums[k]),
             range(len(self._parts)),
         )
         return _solve(LAPACK, self._sums, self._metric, ridge, idle, gradient)
 
 
 @helper
-def _is_stale(h: float, held: float, slack: float) -> bool:
-    return abs(h - held) > slack * min(h, held)
+def _is_stale(h: float, held: float) -> bool:
+    return abs(h - held) > SLACK * min(h, held)
 
 
 @kernel
-def _clear_if_better(first: int, last: int, s: Floats, h: Floats, held: Floats, G: Floats, slack: float) -> None:
+def _clear_if_better(first: int, last: int, s: Floats, h: Floats, held: Floats, G: Floats) -> None:
     """Start the sum afresh if that is as cheap, or if subtracting would lose digits."""
     stale = active = 0
     before = after = 0.0
     for i in range(uint64(first), uint64(last)):
-        stale += _is_stale(h[i], held[i], slack)
+        stale += _is_stale(h[i], held[i])
         active += h[i] != 0.0
         before += s[i] * held[i]
         after += s[i] * h[i]
@@ -75,12 +77,14 @@ def _clear_if_better(first: int, last: int, s: Floats, h: Floats, held: Floats, 
 
 
 @kernel
-def _stale_rows(first: int, last: int, s: Floats, h: Floats, held: Floats, slack: float) -> tuple[Indices, Floats]:
+def _stale_rows(
+    first: int, last: int, s: Floats, h: Floats, held: Floats
+) -> tuple[Indices, Floats]:
     """The rows to update, and s times the change of their weights, which it makes in `held`."""
     rows, changes = np.empty(last - first + 1, dtype=np.int64), np.empty(last - first + 1)
     count = uint64(0)
     for i in range(uint64(first), uint64(last)):
-        stale = _is_stale(h[i], held[i], slack)
+        stale = _is_stale(h[i], held[i])
         rows[count], changes[count] = i, s[i] * (h[i] - held[i])
         held[i] = h[i] if stale else held[i]
         count += uint64(stale)
@@ -88,10 +92,12 @@ def _stale_rows(first: int, last: int, s: Floats, h: Floats, held: Floats, slack
 
 
 @kernel
-def _update(routines: Lapack, X: Rows, first: int, last: int, s: Floats, h: Floats, held: Floats, G: Floats, slack: float) -> None:
-    _clear_if_better(first, last, s, h, held, G, slack)
+def _update(
+    routines: Lapack, X: Rows, first: int, last: int, s: Floats, h: Floats, held: Floats, G: Floats
+) -> None:
+    _clear_if_better(first, last, s, h, held, G)
     for start in range(first, last, _CHUNK):
-        rows, changes = _stale_rows(start, min(start + _CHUNK, last), s, h, held, slack)
+        rows, changes = _stale_rows(start, min(start + _CHUNK, last), s, h, held)
         if X.indices is None:
             _add_dense(routines, X, rows, changes, G)
         else:
@@ -141,7 +147,9 @@ def _add_dense(routines: Lapack, X: Rows, rows: Indices, changes: Floats, G: Flo
 
 
 @kernel
-def _solve(routines: Lapack, sums: Floats, H: Floats, ridge: float, idle: float, gradient: Floats) -> Floats:
+def _solve(
+    routines: Lapack, sums: Floats, H: Floats, ridge: float, idle: float, gradient: Floats
+) -> Floats:
     """-(ridge H + the sums)^-1 gradient. H is a matrix, or one row that holds its diagonal."""
     size, d = len(gradient), H.shape[1]
     G, direction = np.empty((size, size)), np.zeros(size)

@@ -12,7 +12,14 @@ from erm_dual.arrays import Floats
 from erm_dual.compiled import line
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
-from erm_dual.compiled.loss_calls import BLOCK, LossCode, block_gap, block_risk, fill_bounds, fill_steps
+from erm_dual.compiled.loss_calls import (
+    BLOCK,
+    LossCode,
+    block_gap,
+    block_risk,
+    fill_bounds,
+    fill_steps,
+)
 from erm_dual.compiled.rows import Rows, row_add, row_dot
 
 A, H = line.FIELDS, line.FIELDS + 1
@@ -35,14 +42,23 @@ def _add_rows(X: Rows, start: int, count: int, factors: Floats, total: Floats) -
 
 @kernel
 def advance(
-    X: Rows, first: int, last: int, loss: LossCode, state: Floats, size: int, t: float, q: float, next_q: float
-) -> tuple[Floats, float, float]:
+    X: Rows,
+    first: int,
+    last: int,
+    loss: LossCode,
+    state: Floats,
+    size: int,
+    t: float,
+    q: float,
+    next_q: float,
+) -> tuple[Floats, float, float, float]:
     """Move the scores by t dz and update a and h. If next_q >= 0, first re-anchor there under q.
 
-    Returns the change of sum s a (x, 1), then sum s phi(z) and the Fenchel-Young gap of (z, a).
+    Returns the change of sum s a (x, 1), sum s phi(z), the Fenchel-Young gap of (z, a), and
+    sum s (a - anchor)^2.
     """
     change, new, spare = np.zeros(size), np.empty(BLOCK), np.empty(BLOCK)
-    risk = gap = 0.0
+    risk = gap = distance = 0.0
     for start in range(first, last, BLOCK):
         rows = slice(start, min(start + BLOCK, last))
         y, s, anchor, z = state[Y, rows], state[S, rows], state[ANCHOR, rows], state[Z, rows]
@@ -59,12 +75,14 @@ def advance(
             h[k] = h[k] if s[k] != 0.0 else 0.0
             new[k], a[k] = s[k] * (value - a[k]), value
         _add_rows(X, start, len(y), new, change)
-        if q > 0.0:
+        if max(q, next_q) > 0.0:
+            for k in range(len(y)):
+                distance += s[k] * (a[k] - anchor[k]) ** 2
             block = block_gap(loss, z, a, y, s, new, spare)
             risk, gap = risk + block[0], gap + block[1]
         else:
             risk += block_risk(loss, z, y, s, spare)
-    return change, risk, gap
+    return change, risk, gap, distance
 
 
 @kernel
@@ -96,7 +114,14 @@ def probe_kinked(
 
 @kernel
 def linearize(
-    X: Rows, first: int, last: int, loss: LossCode, state: Floats, size: int, weights: Floats, alpha: Floats
+    X: Rows,
+    first: int,
+    last: int,
+    loss: LossCode,
+    state: Floats,
+    size: int,
+    weights: Floats,
+    alpha: Floats,
 ) -> tuple[Floats, float, float]:
     """Fills alpha = a - weights * dz, the multipliers that the model predicts after a full step.
 
@@ -107,7 +132,13 @@ def linearize(
     risk = gap = 0.0
     for start in range(first, last, BLOCK):
         rows = slice(start, min(start + BLOCK, last))
-        y, s, old_z, dz, a = state[Y, rows], state[S, rows], state[Z, rows], state[DZ, rows], state[A, rows]
+        y, s, old_z, dz, a = (
+            state[Y, rows],
+            state[S, rows],
+            state[Z, rows],
+            state[DZ, rows],
+            state[A, rows],
+        )
         h, out = weights[rows], alpha[rows]
         fill_bounds(loss, y, low, high)
         for k in range(len(y)):

@@ -17,7 +17,8 @@ MAX_SIZE = 5000
 #: What the calls from Python cost, for one `ActiveSystem` and for one of its iterations.
 _SETUP_COST, _ITERATION_COST = 4e5, 6e4
 _MAX_ITERATIONS = 2000
-T = dict(prec=0.05, it=8.0)
+#: CG stops once the model's error is this share of its decrease.
+_PRECISION = 0.05
 
 
 def costs(design: Design, active: float) -> tuple[float, float, float]:
@@ -27,7 +28,11 @@ def costs(design: Design, active: float) -> tuple[float, float, float]:
     products = active * entries / (1 if design.is_sparse else 18)
     in_rows = _SETUP_COST + 4 * entries + products + factoring_cost(int(active)) + 10 * active**2
     iteration = _ITERATION_COST + entries * (3.0 if design.is_sparse else 0.7) + 20 * (active + d)
-    return in_w if d <= MAX_SIZE else math.inf, in_rows if active <= MAX_SIZE else math.inf, iteration
+    return (
+        in_w if d <= MAX_SIZE else math.inf,
+        in_rows if active <= MAX_SIZE else math.inf,
+        iteration,
+    )
 
 
 class Systems:
@@ -35,7 +40,7 @@ class Systems:
 
     def __init__(self, problem: Problem, design: Design, s: Floats) -> None:
         self.problem, self.design, self.s = problem, design, s
-        self.iterations = T["it"]  # that CG is expected to need
+        self.iterations = 8.0  # that CG is expected to need
         self._narrow = design.d <= 150
 
     @cached_property
@@ -58,7 +63,9 @@ class Systems:
                 system = ActiveSystem(self.problem, self.design, self.s * h, ridge, gradient, idle)
             if iterative:
                 limit = min(_MAX_ITERATIONS, 2 * direct / iteration)
-                direction, used = system.iterate(T["prec"], floor, lambda k: k < limit and run.time_left() > 0)
+                direction, used = system.iterate(
+                    _PRECISION, floor, lambda k: k < limit and run.time_left() > 0
+                )
                 self.iterations = 1.5 * used
                 if used < limit or direct == math.inf:
                     return direction, h

@@ -19,7 +19,6 @@ from erm_dual.compiled.threads import run_all
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
 
-T = dict(rad=1.0, thaw=3.0, minwork=1e5, frac=0.35)
 #: What the calls from Python cost in each step, in entries read.
 STEP_OVERHEAD = 1e5
 
@@ -27,7 +26,9 @@ STEP_OVERHEAD = 1e5
 class _Rows:
     """Some rows with their state (see `sweeps`), split among the threads."""
 
-    def __init__(self, problem: Problem, design: Design, state: Floats, index: Indices | None) -> None:
+    def __init__(
+        self, problem: Problem, design: Design, state: Floats, index: Indices | None
+    ) -> None:
         self.code, self.design, self.state, self.index = problem.code, design, state, index
         self.work = design.work + 10 * design.n
         self.parts = design.split(self.work)
@@ -64,12 +65,12 @@ class WorkingSet:
     def frozen_risk(self, point: Floats) -> float:
         return 0.0 if self._frozen is None else self._frozen[0] - self._frozen[1].dot(point)
 
-    def advance(self, t: float, q: float, next_q: float) -> tuple[float, float]:
-        """See `sweeps.advance`. Returns the live rows' risk and Fenchel-Young gap."""
-        change, risk, young = self.live.sum(sweeps.advance, self.size, t, q, next_q)
+    def advance(self, t: float, q: float, next_q: float) -> tuple[float, float, float]:
+        """Update the pull, and return the other results of `sweeps.advance` on the live rows."""
+        change, risk, young, distance = self.live.sum(sweeps.advance, self.size, t, q, next_q)
         self.pull += change
         self._work_since_thaw += self.live.work + STEP_OVERHEAD
-        return risk, young
+        return risk, young, distance
 
     def search(
         self, direction: Floats, q: float, offset: float, rate: float, tolerance: float
@@ -83,7 +84,9 @@ class WorkingSet:
             near, constant = parts[0]
             if len(parts) > 1:
                 near, constant = np.hstack([p[0] for p in parts]), sum(p[1] for p in parts)
-            return line.root(live.code, near, q, offset + constant, rate, 0.0, 1.0, 1.0, tolerance, 0.0), 0.0
+            return line.root(
+                live.code, near, q, offset + constant, rate, 0.0, 1.0, 1.0, tolerance, 0.0
+            ), 0.0
         slope, curvature = live.sum(sweeps.probe_smooth, direction)
         slope += offset + rate
         if abs(slope) <= tolerance:
@@ -91,7 +94,9 @@ class WorkingSet:
         low, high = (1.0, math.inf) if slope < 0 else (0.0, 1.0)
         guess = 1 - slope / (curvature + rate)
         t = min(guess, 4.0) if low < guess < high else 0.5 + 1.5 * low
-        return line.root(live.code, live.state, 0.0, offset, rate, low, high, t, tolerance, 0.0), slope
+        return line.root(
+            live.code, live.state, 0.0, offset, rate, low, high, t, tolerance, 0.0
+        ), slope
 
     def all_multipliers(self, live_alpha: Floats) -> Floats:
         if self.is_whole:
@@ -102,7 +107,7 @@ class WorkingSet:
 
     def is_due_to_thaw(self) -> bool:
         """Often enough to keep a wrong guess short, and seldom enough to keep the saving."""
-        return not self.is_whole and self._work_since_thaw > T["thaw"] * self.all.work
+        return not self.is_whole and self._work_since_thaw > 3 * self.all.work
 
     def thaw(self, point: Floats) -> None:
         """Recompute every score. `advance` must follow."""
@@ -118,15 +123,19 @@ class WorkingSet:
     def freeze_settled_rows(self, point: Floats, risk: float, q: float) -> None:
         """Freeze the rows that would not reach a kink if they moved as far as since the last call."""
         live = self.live
-        if live.work < T["minwork"]:
+        if live.work < STEP_OVERHEAD:
             return
         if self._marked_scores is not None:
-            moves = np.abs(np.subtract(live.state[Z], self._marked_scores, live.state[DZ]), live.state[DZ])
+            moves = np.abs(
+                np.subtract(live.state[Z], self._marked_scores, live.state[DZ]), live.state[DZ]
+            )
             moves += 2 * moves.mean()
-            reach = T["rad"]
-            parts = run_all(lambda part: line.changing_rows(live.code, live.state, *part, q, -reach, reach)[0], live.parts)
+            parts = run_all(
+                lambda part: line.changing_rows(live.code, live.state, *part, q, -1.0, 1.0)[0],
+                live.parts,
+            )
             near = np.concatenate(parts)
-            if 0 < len(near) < T["frac"] * live.design.n:
+            if 0 < len(near) < live.design.n / 3:
                 self._keep(near, point, risk, q)
         self._marked_scores = self.live.state[Z].copy()
 
@@ -140,6 +149,6 @@ class WorkingSet:
         state[sweeps.A] = 0.0
         index = rows if old.index is None else old.index[rows]
         self.live = _Rows(self.problem, old.design.subset(rows), state, index)
-        live_pull, live_risk, _ = self.live.sum(sweeps.advance, self.size, 0.0, q, -1.0)
+        live_pull, live_risk, *_ = self.live.sum(sweeps.advance, self.size, 0.0, q, -1.0)
         frozen_pull = self.pull - live_pull
         self._frozen = (risk - live_risk + frozen_pull.dot(point), frozen_pull)

@@ -9,7 +9,14 @@ import numpy as np
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca import passes
-from erm_dual.backends.sdca.state import IMPORTANCE, PERMUTATION, PROGRESS, UNIFORM, Sweep, row_arrays
+from erm_dual.backends.sdca.state import (
+    IMPORTANCE,
+    PERMUTATION,
+    PROGRESS,
+    UNIFORM,
+    Sweep,
+    row_arrays,
+)
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import unknown_name
 from erm_dual.problem import Problem, checks
@@ -25,6 +32,8 @@ _SAMPLING = {
 _SLICE = 2e7
 #: Without max_iter it gives up after the work of this many full passes, or this many entries.
 _DEFAULT_PASSES, _DEFAULT_WORK = 2000, 2e9
+#: Steps overshoot by this factor, as in SOR. Any factor below 2 still raises D.
+_RELAXATION = 1.25
 
 
 @dataclass(frozen=True)
@@ -57,9 +66,6 @@ class SDCA:
         yield ascent.candidate()
 
 
-T = dict(relax=1.25, guard=1.3, red=0.1, recheck=10.0, col=0.1, busy=3.5, lazy=0.25, slow=0.4)
-
-
 class Ascent:
     """The state of one SDCA solve."""
 
@@ -70,7 +76,8 @@ class Ascent:
         s, norms = problem.sample_weight, self.directions.square_norms
         column = 0.0
         if problem.intercept:  # a tenth of a typical row costs few passes, and keeps b nimble
-            column = T["col"] * float(s.dot(norms)) / problem.total_weight or 1 / (problem.C * problem.total_weight)
+            column = 0.1 * float(s.dot(norms)) / problem.total_weight or problem.lam
+        relaxation = _RELAXATION if options.sampling == "permutation" else 1.0
         self.sweep = Sweep(
             problem.y,
             s,
@@ -78,15 +85,14 @@ class Ascent:
             column,
             _SAMPLING[options.sampling],
             bool(options.shrinking),
-            np.array([T["guard"], T["red"], T["recheck"], T["busy"], T["lazy"], T["slow"]]),
-            *row_arrays(s, norms, problem.C / (T["relax"] if options.sampling == "permutation" else 1.0), column),
+            *row_arrays(s, norms, problem.C / relaxation, column),
         )
         self.pass_work = design.entries + passes.VISIT_COST * design.n
         self.alpha, self.w = frame.multipliers_of(start), np.zeros(design.d)
         self._progress = np.zeros(1, PROGRESS)
         self.state = state = self._progress[0]
         state["b"], state["random"] = frame.intercept_of(start), run.seed % 2**64
-        state["guard"] = math.inf
+        state["guard"], state["streak"] = math.inf, -1
         self.work, self.relative_gap = 0.0, math.inf
         self._caution, self._next_look = 1.0, 8.0 * self.pass_work
         self.finished = False
@@ -101,7 +107,9 @@ class Ascent:
         run, state, problem = self.run, self.state, self.frame.problem
         last_pass, total = run.max_iter or 2**62, problem.total_weight
         while self.work < budget and not self.finished:
-            limit = min(budget, self.work + _SLICE, self._next_look if problem.has_hard_margin else budget)
+            limit = min(
+                budget, self.work + _SLICE, self._next_look if problem.has_hard_margin else budget
+            )
             closed = self._advance(last_pass, limit)
             self.work, passes_done = float(state["work"]), int(state["passes"])
             value, gap = float(state["value"]) / total, float(state["gap"]) / total

@@ -17,6 +17,7 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats
+from erm_dual.backends.sdca.momentum import extrapolate
 from erm_dual.backends.sdca.schedule import plan_pass
 from erm_dual.backends.sdca.state import BUSY, IDLE, PERMUTATION, Sweep
 from erm_dual.compiled.intrinsics import prefetch
@@ -26,18 +27,41 @@ from erm_dual.compiled.rows import Rows, prefetch_row, row_add, row_dot, span
 
 #: A visit costs about as much as reading this many entries, besides the row's own.
 VISIT_COST = 30
+#: A row rests if its step ignores a change of this many times the typical change of a score.
+_GUARD = 1.5
+#: Resting rows return when the gap has shrunk by this factor, or after the work of so many passes.
+_RECHECK_GAP, _RECHECK_PASSES = 0.1, 10
+#: Beside the recent mean gain, a busy row gains this much, and a step that is skipped this little.
+_BUSY_GAIN, _SMALL_GAIN = 3.5, 0.25
+#: Busy rows get extra visits when a pass leaves more than this share of the gap.
+_SLOW_RATE = 0.4
+#: Momentum starts at this pass. Pushing after every pass is unstable.
+_FIRST_PUSH, _PUSH_EVERY = 18, 3
 _Z, _ALPHA, _Y, _S = range(4)
 
 
 @helper
+def _is_adaptive(sweep: Sweep) -> bool:
+    """The other settings run the textbook method."""
+    return sweep.shrinking and sweep.sampling == PERMUTATION
+
+
+@helper
 def _visit_block(
-    X: Rows, U: Rows, loss: LossCode, sweep: Sweep, state: Any, w: Floats, alpha: Floats, seen: Floats
+    X: Rows,
+    U: Rows,
+    loss: LossCode,
+    sweep: Sweep,
+    state: Any,
+    w: Floats,
+    alpha: Floats,
+    seen: Floats,
 ) -> None:
     """Visit up to BLOCK rows from the cursor on. `seen` keeps what each visit found."""
     in_pass = state.cursor >= state.lead
     visits = sweep.visits[state.cursor : state.lead + state.active * in_pass]
     y, s, q, count = sweep.y, sweep.s, sweep.q, min(BLOCK, len(visits))
-    adaptive = sweep.shrinking and sweep.sampling == PERMUTATION and in_pass
+    adaptive = _is_adaptive(sweep) and in_pass
     b, guard, mean_gain, mean_length = state.b, state.guard, state.gain, state.length
     work = moved = drift = balance = 0.0
     for k in range(count):
@@ -61,9 +85,13 @@ def _visit_block(
         if adaptive:
             mean_gain += (gain - mean_gain) * (1 / 128)
             mean_length += (length - mean_length) * (1 / 128)
-            if gain * mean_length > sweep.tune[3] * mean_gain * length:
+            if gain * mean_length > _BUSY_GAIN * mean_gain * length:
                 sweep.marks[i] = BUSY
-            elif gain < sweep.tune[4] * mean_gain and length > 2 * VISIT_COST and abs(new - old) < 0.5 * abs(old):
+            elif (
+                gain < _SMALL_GAIN * mean_gain
+                and length > 2 * VISIT_COST
+                and abs(new - old) < 0.5 * abs(old)
+            ):
                 continue  # not worth the update of w
         alpha[i], change = new, sweep.C * s[i] * (new - old)
         row_add(U, i, change, w)
@@ -74,7 +102,9 @@ def _visit_block(
     state.work += work
     state.cursor += count
     if in_pass:
-        value, gap = block_gap(loss, seen[_Z], seen[_ALPHA], seen[_Y], seen[_S, :count], seen[4], seen[5])
+        value, gap = block_gap(
+            loss, seen[_Z], seen[_ALPHA], seen[_Y], seen[_S, :count], seen[4], seen[5]
+        )
         value = value if value < math.inf else 0.0
         for k in range(count):
             value += 0.5 * seen[_S, k] * seen[_ALPHA, k] * seen[_Z, k]
@@ -101,8 +131,14 @@ def run_passes(
     state, seen, rows = progress[0], np.empty((6, BLOCK)), len(sweep.order)
     while state.passes < last_pass:
         if state.cursor == 0:
-            slow = state.passes > 2 and state.rate > sweep.tune[5]
-            recheck = state.gap < sweep.tune[1] * state.full_gap or state.work >= state.recheck_at
+            slow = state.passes > 2 and state.rate > _SLOW_RATE
+            recheck = state.gap < _RECHECK_GAP * state.full_gap or state.work >= state.recheck_at
+            if (
+                _is_adaptive(sweep)
+                and state.passes >= _FIRST_PUSH
+                and state.passes % _PUSH_EVERY == 0
+            ):
+                extrapolate(U, loss, sweep, state, w, alpha)
             plan_pass(sweep, state, slow, recheck)
             state.b += sweep.column * state.balance
             state.gap_sum = state.value_sum = state.drift = state.moved = 0.0
@@ -112,18 +148,19 @@ def run_passes(
             _visit_block(X, U, loss, sweep, state, w, alpha, seen)
         state.cursor = 0
         state.passes += 1
+        state.work += 10 * VISIT_COST
 
         # Restoring the balance will cost about the second term.
         gap = state.gap_sum + sweep.column * state.balance**2 / sweep.C
         earlier_rate = state.rate
         state.gap, state.rate = gap, gap / state.gap if gap < state.gap else 1.0
-        state.guard = sweep.tune[0] * math.sqrt(state.drift / max(state.moved, 1.0))
+        state.guard = _GUARD * math.sqrt(state.drift / max(state.moved, 1.0))
         if state.active == rows:
             state.full_gap, state.value = gap, state.value_sum
-            state.recheck_at = state.work + sweep.tune[2] * (len(X.values) + VISIT_COST * rows)
+            state.recheck_at = state.work + _RECHECK_PASSES * (len(X.values) + VISIT_COST * rows)
         # Each row was seen before its step. If phi is smooth, the gap has shrunk once more since.
         expected = gap * max(state.rate, min(earlier_rate, 0.25)) if loss.smallest_q == 0.0 else gap
-        if not expected > tol * state.value:
+        if not expected > tol * state.value and not state.full_gap > 0.5 * state.value:
             state.recheck_at = 0.0
             return True
         if state.work >= last_work:

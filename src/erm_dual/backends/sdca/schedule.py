@@ -46,7 +46,7 @@ def plan_pass(sweep: Sweep, state: Any, repeat_busy: bool, recheck: bool) -> Non
         busy += mark == BUSY
         order[k], order[uint64(kept)] = order[uint64(kept)], i
         kept += mark != IDLE
-    state.active = count = len(order) if recheck else kept
+    state.active = count = len(order) if recheck or kept == 0 else kept
     busy = min(busy, len(order) // _REPEATS) if repeat_busy else 0
     for repeat in range(_REPEATS - 1, -1, -1):
         _shuffle_into(visits[:busy], visits[repeat * busy :], state)

@@ -32,8 +32,12 @@ PROGRESS = np.dtype(
         ("work", np.float64),  # in entries read
         ("recheck_at", np.float64),  # the work at which idle rows return at the latest
         ("passes", np.int64),
+        ("streak", np.int64),  # extrapolations since the momentum last started, or -1
         ("active", np.int64),  # the first so many of `order` are in play
-        ("lead", np.int64),  # the first so many `visits` repeat busy rows, and the rest are the pass
+        (
+            "lead",
+            np.int64,
+        ),  # the first so many `visits` repeat busy rows, and the rest are the pass
         ("cursor", np.int64),  # in `visits`
         ("random", np.uint64),
     ]
@@ -47,21 +51,27 @@ class Sweep(NamedTuple):
     column: float  # the square of the virtual constant feature, or 0 without an intercept
     sampling: int
     shrinking: bool
-    tune: Floats
     q: Floats
     order: Indices  # the rows of positive weight, active ones first
     visits: Indices
     marks: NDArray[np.uint8]
+    trail: Floats  # alpha before, and after, the last extrapolation
 
 
 @kernel
 def row_arrays(
     s: Floats, norms: Floats, C: float, column: float
-) -> tuple[Floats, Indices, Indices, NDArray[np.uint8]]:
-    """The last four fields of a `Sweep`."""
+) -> tuple[Floats, Indices, Indices, NDArray[np.uint8], Floats]:
+    """The last five fields of a `Sweep`."""
     q, order, count = np.empty(len(s)), np.empty(len(s), dtype=np.int64), 0
     for i in range(len(s)):
         q[i] = max(C * s[i] * (norms[i] + column), 1e-100)  # an empty row would divide by 0
         order[count] = i
         count += s[i] != 0.0
-    return q, order[:count], np.empty(2 * count, dtype=np.int64), np.zeros(len(s), dtype=np.uint8)
+    return (
+        q,
+        order[:count],
+        np.empty(2 * count, dtype=np.int64),
+        np.zeros(len(s), dtype=np.uint8),
+        np.empty((2, len(s))),
+    )
