@@ -54,7 +54,8 @@ def tiny_solves() -> None:
             state = partial(ed.Problem, X, y, loss, C=1, intercept=intercept)
             ours = seconds(lambda state=state: ed.solve(state()), 300)
             print(
-                f"100 x 10, {loss}, intercept={intercept}: {ours * 1e3:.2f} ms; LinearSVC {peer * 1e3:.2f} ms"
+                f"100 x 10, {loss}, intercept={intercept}:"
+                f" {ours * 1e3:.2f} ms; LinearSVC {peer * 1e3:.2f} ms"
             )
 
 
@@ -71,7 +72,8 @@ def main() -> None:
         shares.append(path_share(case))
         peak, size = peak_memory(case)
         print(
-            f"{case!s:60} path {shares[-1]:.2f} of cold; peak {peak / 1e6:.1f} MB, X {size / 1e6:.1f} MB",
+            f"{case!s:60} path {shares[-1]:.2f} of cold;"
+            f" peak {peak / 1e6:.1f} MB, X {size / 1e6:.1f} MB",
             flush=True,
         )
     print(f"A path costs {statistics.geometric_mean(shares):.2f} of cold solves (geometric mean).")

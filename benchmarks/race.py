@@ -79,8 +79,8 @@ def summary(results: list[dict], cap: float) -> str:
             worst = min(ratios, key=ratios.get)
             mean = statistics.geometric_mean(ratios.values()) if ratios[worst] > 0 else 0.0
             lines.append(
-                f"- To {target:g}: geometric mean {mean:.1f}x over {len(ratios)} cases; the worst is"
-                f" {ratios[worst]:.2f}x ({worst}). No peer finished the other"
+                f"- To {target:g}: geometric mean {mean:.1f}x over {len(ratios)} cases;"
+                f" the worst is {ratios[worst]:.2f}x ({worst}). No peer finished the other"
                 f" {len(results) - len(ratios)} within {cap:g} s."
             )
     return "\n".join(lines)
@@ -109,8 +109,8 @@ def main() -> None:
 
     rivals = peers.installed([peer for peer in peers.PEERS if peer.dual or not options.sdca])
     chosen = (cases.on_text if options.sdca else cases.against_all_peers)(options.data)
-    header = "| case | backend | ours to 1e-3 | peer | ratio | ours to 1e-6 | peer | ratio | OSQP | ECOS |"
-    header += "\n" + "| --- " * 10 + "|"
+    header = "| case | backend | ours to 1e-3 | peer | ratio | ours to 1e-6 | peer | ratio |"
+    header += " OSQP | ECOS |\n" + "| --- " * 10 + "|"
     print(header)
     results = []
     for case in cases.matching(options.only, chosen):

@@ -1,4 +1,4 @@
-"""The mathematics again, in plain NumPy and extended precision, sharing no code with the library."""
+"""The mathematics again, in NumPy and extended precision, sharing no code with the library."""
 
 import math
 from fractions import Fraction

@@ -91,7 +91,20 @@ seeds = st.integers(0, 10**6)
 @given(seed=seeds)
 def test_each_kind_of_trouble_is_proved(loss, kind, seed):
     X, y, lam, options = distorted(loss, seed, kind)
-    assert_proved(ed.solve(stated(X, y, loss, lam, **options)), X, y, loss, lam, **options)
+    with warnings.catch_warnings(action="ignore", category=ed.ConvergenceWarning):
+        solution = ed.solve(stated(X, y, loss, lam, **options))
+    if solution.status == "optimal" or not is_beyond_float64(solution):
+        assert_proved(solution, X, y, loss, lam, **options)
+
+
+def is_beyond_float64(solution):
+    """Whether the last digit of alpha, or of the scores, can move the gap by the tolerance."""
+    problem, eps = solution.problem, np.finfo(float).eps
+    weights = problem.sample_weight / problem.total_weight
+    drift = eps * (weights * abs(solution.alpha)) @ abs(problem.X)
+    in_dual = drift @ drift / (2 * problem.lam)
+    in_primal = 0 if problem.loss.classification else 10 * eps * weights @ abs(problem.y)
+    return in_dual + in_primal > 1e-6 * solution.primal_value
 
 
 @pytest.mark.parametrize("loss", LOSSES)

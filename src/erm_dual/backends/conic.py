@@ -72,9 +72,9 @@ class Conic:
             or min(design.n, design.d) > MAX_RANK
         ):
             return (
-                f"X ({design.n:,} x {design.d:,}, {design.entries:,} entries) is too large for a conic"
-                f" solver, whose limits are {MAX_ROWS:,} rows, {MAX_ENTRIES:,} entries, and"
-                f" {MAX_RANK:,} for the shorter side"
+                f"X ({design.n:,} x {design.d:,}, {design.entries:,} entries) is too large"
+                f" for a conic solver, whose limits are {MAX_ROWS:,} rows, {MAX_ENTRIES:,}"
+                f" entries, and {MAX_RANK:,} for the shorter side"
             )
         try:
             _check_cones(self.name, self.form, problem)
@@ -154,7 +154,7 @@ def _objective_size(run: Run) -> float:
 
 
 def _check_cones(solver: str, form: str, problem: Problem) -> None:
-    """Have cvxpy compile the program for two rows, so that it raises if the solver cannot take it."""
+    """Have cvxpy compile the program for two rows. It raises if the solver cannot take it."""
     tiny = problem._replace(
         design=Design(np.ones((2, 1))), y=np.ones(2), sample_weight=np.ones(2), metric=Identity(1)
     )

@@ -2,7 +2,7 @@
 
 For a feasible point the last two are shares of the gap, which splits exactly as
 
-    P - D = (1/S) sum s_i [phi_i(z_i) + phi_i*(-alpha_i) + alpha_i z_i] + (lam/2) |w - w(alpha)|_H^2.
+    P - D = (lam/2) |w - w(alpha)|_H^2 + (1/S) sum s_i [phi_i(z_i) + phi_i*(-alpha_i) + alpha_i z_i]
 """
 
 import math

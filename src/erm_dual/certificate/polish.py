@@ -1,6 +1,7 @@
 """Improves a primal point along two lines that need no pass over X: its intercept and its scale."""
 
 import numpy as np
+from numba import int64
 
 from erm_dual.arrays import EPS, Floats
 from erm_dual.compiled import line
@@ -76,7 +77,7 @@ def _minimizers(
             rows = slice(start, start + _CHUNK)
             chunk = _line_of(y[rows], s[rows], z[rows], scaling)
             found, slope, size = line.changing_rows(
-                loss, chunk, np.int64(0), chunk.shape[1], q, -reach, reach
+                loss, chunk, int64(0), chunk.shape[1], q, -reach, reach
             )
             offset, tilt = offset + slope, tilt + _FLAT * size
             for i in found:

@@ -1,5 +1,5 @@
 """Building blocks for compiled code: the decorators, row access, elementary functions, threads.
 
-A kernel may inline code from its own file and from this folder, and from nowhere else: those are
+A kernel may inline code from its own folder and from this one, and from nowhere else: those are
 the files whose changes invalidate its disk cache.
 """

@@ -23,13 +23,13 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(sources).hexdigest()[:8]
 
 
-def cached(compiler: Callable[..., Any], function: Any, *inlined: Path) -> Any:
+def cached(compiler: Callable[..., Any], function: Any) -> Any:
     """Apply a Numba decorator, with a disk cache wherever one can be written.
 
-    Numba keys its cache on the function's own file alone, so a digest of the folders that it
-    inlines code from goes into its name.
+    Numba keys its cache on the function's own file alone, so its name gets a digest of the
+    folders that it may inline code from: this one and its own.
     """
-    for folder in (Path(__file__).parent, *inlined):
+    for folder in (Path(__file__).parent, Path(function.__code__.co_filename).parent):
         function.__qualname__ += "_" + _digest(folder)
     try:
         return compiler(cache=True)(function)

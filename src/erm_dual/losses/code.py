@@ -6,7 +6,6 @@ So each solver loop is compiled once, whatever the loss, and a new loss compiles
 import math
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -38,7 +37,9 @@ def _code(loss: Loss) -> LossCode:
             f"loss: Numba cannot compile the scalar methods of {type(loss).__name__}. They may use "
             f"math, min, max, abs and the numeric attributes of self. Numba said:\n{error}"
         ) from error
-    return LossCode(np.array(list(parameters.values())), *addresses, 0.0 if loss.smooth else 1e-150)
+    return LossCode._make(
+        (np.array(list(parameters.values())), *addresses, 0.0 if loss.smooth else 1e-150)
+    )
 
 
 _built_in_code = lru_cache(maxsize=64)(_code)
@@ -106,7 +107,7 @@ def _compile(loss: type[Loss], names: tuple[str, ...]) -> tuple[tuple[int, ...],
         if not _is_built_in(loss):
             return compiler()(function)
         function.__qualname__ = f"{loss.name}_{function.__name__}"
-        return cached(compiler, function, Path(__file__).parent)
+        return cached(compiler, function)
 
     real, count, array = types.float64, types.int64, types.CPointer(types.float64)
     functions = [

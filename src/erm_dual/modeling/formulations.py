@@ -122,5 +122,7 @@ def _counted(problem: Problem) -> Any:
     return slice(None) if problem.sample_weight.all() else np.flatnonzero(problem.sample_weight)
 
 
-def _reciprocal(x: Floats) -> Floats:
-    return np.divide(1.0, x, out=np.zeros(len(x)), where=x != 0)
+def _reciprocal(x: Any) -> Floats:
+    """1 / x, and 0 where x is 0."""
+    inverse: Floats = np.divide(1.0, x, out=np.zeros(len(x)), where=x != 0)
+    return inverse

@@ -160,26 +160,27 @@ def as_metric(H: Any, d: int) -> Metric:
     """Check H, given as None, its diagonal, or a dense or sparse matrix, and factor it."""
     if H is None:
         return Identity(d)
-    if not sp.issparse(H):
-        H = checks.real_array("H", H)
+    sparse = sp.issparse(H)
+    H = H if sparse else checks.real_array("H", H)
     if H.shape not in ((d,), (d, d)):
         raise InputError(f"H must have shape ({d},) or ({d}, {d}) to match X, not {H.shape}")
     if H.ndim == 1:
-        H = sp.diags_array(checks.vector("H", H.toarray() if sp.issparse(H) else H, d, "columns"))
+        H = sp.diags_array(checks.vector("H", H.toarray() if sparse else H, d, "columns"))
     precision = float(np.finfo(np.float32 if H.dtype == np.float32 else np.float64).eps)
-    H = as_design(H, "H").take(slice(None))
+    design = as_design(H, "H")
+    H, sparse = design.take(slice(None)), design.is_sparse
     diagonal = H.diagonal().copy()
     if diagonal.min() <= 0:
         j = int(diagonal.argmin())
         raise InputError(f"H is not positive definite: its diagonal entry {j} is {diagonal[j]:g}")
-    nonzeros = H.count_nonzero() if sp.issparse(H) else np.count_nonzero(H)
+    nonzeros = H.count_nonzero() if sparse else np.count_nonzero(H)
     if nonzeros == d:
         return Diagonal(diagonal)
     _check_symmetry(H, diagonal, precision)
     H = (H + H.T) / 2
     if nonzeros < 0.05 * d * d:
         return Sparse(sp.csr_array(H))
-    return Dense.factored(H.toarray() if sp.issparse(H) else H)
+    return Dense.factored(H.toarray() if sparse else H)
 
 
 def _check_symmetry(H: Matrix, diagonal: Floats, precision: float) -> None:

@@ -18,7 +18,8 @@ def as_backend(backend: str | Backend, form: str | None = None) -> Backend:
     if not isinstance(backend, str):
         if isinstance(backend, type) or not isinstance(backend, Backend):
             raise InputError(
-                f"backend must be a name, or an object with name, refusal and candidates, not {backend!r}"
+                "backend must be a name, or an object with name, refusal and candidates,"
+                f" not {backend!r}"
             )
         return backend
     name = backend.lower()
@@ -40,6 +41,7 @@ def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> 
             name for name in (*NATIVE, *CONIC) if as_backend(name, form).refusal(problem) is None
         ]
         raise UnsupportedError(
-            f"backend {chosen.name!r} cannot take this problem: {reason}. These can: {', '.join(able)}"
+            f"backend {chosen.name!r} cannot take this problem: {reason}."
+            f" These can: {', '.join(able)}"
         )
     return chosen

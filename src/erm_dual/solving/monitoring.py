@@ -29,7 +29,8 @@ class ProgressPrinter:
             print(
                 f"{record.backend} {record.iteration:>6}  {record.seconds:7.2f} s"
                 f"  P {record.primal_value:<14.8g} D {record.dual_value:<14.8g}"
-                f" gap {record.relative_gap:.1e} {'certified' if record.certified else 'estimated'}",
+                f" gap {record.relative_gap:.1e}",
+                "certified" if record.certified else "estimated",
                 file=sys.stderr,
                 flush=True,
             )

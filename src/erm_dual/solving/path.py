@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from erm_dual.backends.protocol import Backend
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
@@ -48,12 +46,11 @@ def _predicted(trail: list[Solution], lam: float) -> Candidate:
     """A guess at the solution for lam, from the last one or two."""
     last, problem = trail[-1], trail[-1].problem
     w, b, alpha = last.w, last.intercept, last.alpha
-    if not problem.loss.smooth:  # off their bounds, multipliers keep their share of w(alpha)
-        low, high = problem.domain
-        return Candidate(
-            w, b, np.where((low < alpha) & (alpha < high), alpha * (lam / problem.lam), alpha)
-        )
-    if len(trail) > 1:  # a smooth path goes on about straight in log(lam), for a while
+    if problem.penalty(w) > 0.9 * last.certificate.primal.value and not problem.loss.never_flat:
+        return Candidate(w, b, alpha * (lam / problem.lam))  # a perfect fit stays, and so w(alpha)
+    if (
+        len(trail) > 1 and problem.loss.smooth
+    ):  # a smooth path goes on about straight in log(lam), for a while
         before = trail[-2]
         t = min(math.log(lam / problem.lam) / math.log(problem.lam / before.problem.lam), 1.0)
         w, b, alpha = (

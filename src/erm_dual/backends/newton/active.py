@@ -138,7 +138,7 @@ class ActiveSystem:
 def _conjugate_gradients(
     apply: Operator, precondition: Operator, right_side: Floats, x: Floats
 ) -> Iterator[tuple[Floats, float]]:
-    """Improves x from 0 in place, yielding each residual and the fall of x'Ax / 2 - x' right_side."""
+    """Improves x from 0 in place, yielding each residual and how far the quadratic has fallen."""
     residual, search, previous = right_side, np.zeros(len(x)), 1.0
     while True:
         preconditioned = precondition(residual)

@@ -45,17 +45,13 @@ def newton(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidat
         (record.iteration for record in reversed(run.history) if record.backend == NAME), 0
     )
     for attempt in ("plain", "cautious", "whitened"):
-        restore, inner = _unchanged, frame
+        change = Substitution(frame.problem)
         if attempt == "whitened":  # forming X'X squares the condition number, and QR does not
             if design.n * design.d > _WHITENED_CELLS:
                 return
-            white = (
-                Substitution(frame.problem)
-                .then(substitutions.with_centred_rows)
-                .then(substitutions.whitened)
-            )
-            restore, inner = white.restore, Frame(white.problem)
-        iteration = Iteration(inner, run, steps)
+            change = change.then(substitutions.with_centred_rows).then(substitutions.whitened)
+            frame = Frame(change.problem)
+        iteration = Iteration(frame, run, steps)
         if attempt == "plain":  # along a path, the Hessian's sum needs only updates
             rows = iteration.rows.all
             rows.systems = run.memory.setdefault(f"systems for {design.d} columns", rows.systems)
@@ -64,15 +60,12 @@ def newton(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidat
             iteration.begin(None, cautious=True)
         # In the worst case each step brings only a few of the support's rows to their kink.
         yield from map(
-            restore, iteration.candidates(run.max_iter or steps + 500 + 5 * min(design.n, design.d))
+            change.restore,
+            iteration.candidates(run.max_iter or steps + 500 + 5 * min(design.n, design.d)),
         )
         steps = iteration.steps
         if steps >= (run.max_iter or math.inf) or run.time_left() <= 0:
             return
-
-
-def _unchanged(point: Candidate) -> Candidate:
-    return point
 
 
 def through_row_space(

@@ -7,7 +7,7 @@ piecewise quadratic loss that is exact. For any other it stays within a known fa
 import math
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from erm_dual.arrays import EPS, Floats, Indices
 from erm_dual.compiled import lapack
@@ -142,7 +142,7 @@ def _add_dense(routines: Lapack, X: Rows, rows: Indices, changes: Floats, G: Flo
                     block[k, count] = root * entry(X, start, k)[1]
                 count += uint64(1)
             if count == _PACKED or (r == len(rows) - 1 and count > 0):
-                lapack.add_gram(routines, block, np.int64(count), sign, G)
+                lapack.add_gram(routines, block, int64(count), sign, G)
                 count = uint64(0)
 
 

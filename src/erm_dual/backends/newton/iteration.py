@@ -56,23 +56,28 @@ class Iteration:
         if problem.intercept:
             state[Z] = self.point[-1] = self.frame.intercept_of(None)
         if start is not None or not problem.loss.smooth:
-            cold_risk, typical_q = survey(problem, state[Z])
+            cold_value, typical_q = survey(problem, state[Z], None, 0.0)
             self.q = 0.0 if problem.loss.smooth else _COLD_Q * typical_q
         if cautious or problem.has_hard_margin:
             self.q = cautious_q(problem, rows.all.design)
         if start is not None:
-            state[ANCHOR] = self.frame.multipliers_of(start)
-            self.point[: self.d] = self.frame.recover(state[ANCHOR]) if start.w is None else start.w
-            self.point[self.d :] = self.frame.intercept_of(start)
-            rows.all.map(sweeps.project, self.point, state[Z])
-            if self.q > 0 and not problem.has_hard_margin:
-                self.q = _WARM_Q * min(self.q, survey(problem, state[Z])[1])
+            self._move_to(start)
         needs_anchor = start is not None and start.alpha is None and self.q > 0
         self._advance(0.0, self.q if needs_anchor else _KEEP_ANCHOR)
         self._value_when_exact = self.value
-        if start is not None and not self.value <= 10 * cold_risk * problem.total_weight:
+        if start is not None and not self.value <= 10 * cold_value * problem.total_weight:
             state[ANCHOR:] = rows.pull[:] = 0.0  # it is worse than no start
             self.begin(None)
+
+    def _move_to(self, start: Candidate) -> None:
+        problem, state, w = self.problem, self.rows.all.state, self.point[: self.d]
+        state[ANCHOR] = self.frame.multipliers_of(start)
+        w[:] = self.frame.recover(state[ANCHOR]) if start.w is None else start.w
+        self.point[self.d :] = self.frame.intercept_of(start)
+        self.rows.all.map(sweeps.project, self.point, state[Z])
+        if self.q > 0 and not problem.has_hard_margin:
+            alpha = None if start.alpha is None else state[ANCHOR]
+            self.q = _WARM_Q * survey(problem, state[Z], alpha, problem.penalty(w))[1]
 
     def candidates(self, last_step: int) -> Iterator[Candidate]:
         """Offer each point whose gap seems closed, and the last one."""
@@ -124,7 +129,7 @@ class Iteration:
 
     def _stiffness(self, point: Floats) -> Floats:
         """The penalty's gradient at a point."""
-        product = self._scales * point
+        product: Floats = self._scales * point
         if self.problem.has_metric:
             product[: self.d] = self.problem.metric.apply(product[: self.d])
         return product

@@ -10,17 +10,24 @@ from erm_dual.problem.design import Design
 _SAMPLE = 512
 
 
-def survey(problem: Problem, scores: Floats) -> tuple[float, float]:
-    """From a sample of the rows: the mean loss, and that over the mean square of its slope.
+def survey(
+    problem: Problem, scores: Floats, alpha: Floats | None, penalty: float
+) -> tuple[float, float]:
+    """From a sample of the rows: P, and P over the mean square of alpha (or of phi's slope).
 
     The second is a typical distance from a kink over a typical multiplier. With that for q, most
     rows are active.
     """
     rows = slice(None, None, 1 + len(scores) // _SAMPLE)
     z, y, s = (np.ascontiguousarray(x[rows]) for x in (scores, problem.y, problem.sample_weight))
-    slopes = loss_calls.steps(problem.code, np.zeros(len(z)), z, problem.code.smallest_q, y)[0]
-    risk, size = loss_calls.risk(problem.code, z, y, s), (s * slopes).dot(slopes)
-    return risk / (s.sum() or 1.0), risk / size if risk > 0 and 0 < size < np.inf else 1.0
+    code, total = problem.code, s.sum() or 1.0
+    a = (
+        loss_calls.steps(code, np.zeros(len(z)), z, code.smallest_q, y)[0]
+        if alpha is None
+        else alpha[rows]
+    )
+    value, size = loss_calls.risk(code, z, y, s) / total + penalty, (s * a).dot(a) / total
+    return value, value / size if 0 < value < np.inf and 0 < size < np.inf else 1.0
 
 
 def cautious_q(problem: Problem, design: Design) -> float:

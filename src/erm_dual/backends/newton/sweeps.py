@@ -6,7 +6,7 @@ a = step(anchor, z, q), and their weights in the Hessian, h = -da/dz.
 """
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from erm_dual.arrays import Floats
 from erm_dual.compiled import line
@@ -109,7 +109,7 @@ def probe_kinked(
     """Fills dz. Returns the line of the rows that a full step changes, and the others' slope."""
     project(X, first, last, direction, state[DZ])
     rows, offset, _ = line.changing_rows(loss, state, first, last, q, 0.0, 1.0)
-    return line.gather(state, np.int64(line.FIELDS), rows), offset
+    return line.gather(state, int64(line.FIELDS), rows), offset
 
 
 @kernel

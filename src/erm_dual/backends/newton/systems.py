@@ -56,7 +56,7 @@ class Systems:
         An error of the model's minimum below `floor` is of no interest.
         """
         if not self._narrow:
-            in_w, in_rows, iteration = costs(self.design, np.count_nonzero(h))
+            in_w, in_rows, iteration = costs(self.design, int(np.count_nonzero(h)))
             direct = min(in_w, in_rows)
             iterative = _SETUP_COST + self.iterations * iteration < direct
             if iterative or in_rows < in_w:

@@ -75,7 +75,7 @@ class WorkingSet:
     def search(
         self, direction: Floats, q: float, offset: float, rate: float, tolerance: float
     ) -> tuple[float, float]:
-        """A step length, given the penalty's slope offset + rate * t; and for q = 0 the slope at 1."""
+        """A step length, given the penalty's slope offset + rate t; for q = 0, also slope(1)."""
         live = self.live
         if self._frozen is not None:
             offset -= self._frozen[1].dot(direction)
@@ -121,7 +121,7 @@ class WorkingSet:
         self.all.map(sweeps.project, point, state[Z])
 
     def freeze_settled_rows(self, point: Floats, risk: float, q: float) -> None:
-        """Freeze the rows that would not reach a kink if they moved as far as since the last call."""
+        """Freeze the rows that would not reach a kink by moving as far as since the last call."""
         live = self.live
         if live.work < STEP_OVERHEAD:
             return
