@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import xlog1py, xlogy
+from scipy.special import xlog1py
 
 GAMMA, DELTA, QUANTILE, EPSILON = 0.7, 0.8, 0.3, 0.2
 PARAMETERS = {
@@ -22,7 +22,7 @@ def positive(x):
 
 
 def entropy(a, b):
-    return xlogy(np.asarray(a, float), np.asarray(b, float))
+    return a * np.log(np.where(b > 0, b, 1))
 
 
 VALUE = {

@@ -75,6 +75,6 @@ def test_a_sliver_of_a_margin_is_not_infeasible(sliver):
 
 
 def test_cross_check_agrees_on_infeasibility():
-    report = ed.cross_check(ed.hard_margin_svm(*random_data("hinge"), intercept=True))
+    report = ed.cross_check(ed.hard_margin_svm(*random_data("hinge", 200), intercept=True))
     assert report.ok
     assert "proved infeasible" in str(report)

@@ -7,7 +7,6 @@ can be reproduced.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.newton.backend import newton, through_row_space
@@ -30,10 +29,10 @@ class Auto:
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         frame = Frame(problem)
         start = yield from through_row_space(newton, frame, run, run.start)
-        forecast = _forecast(problem, run.tol)
-        if forecast.sdca < forecast.newton and run.time_left() > 0:
+        forecast = _Forecast(problem, run.tol)
+        if forecast.sdca_passes < forecast.newton_passes(frame.design.n) and run.time_left() > 0:
             ascent = Ascent(frame, run, start, SDCA())
-            yield from _ascend(ascent, forecast.newton / forecast.sdca_pass, run.tol)
+            yield from _ascend(ascent, forecast, run.tol)
             if run.time_left() <= 0 or run.history[-1].iteration >= (run.max_iter or math.inf):
                 yield ascent.candidate()
                 return
@@ -41,47 +40,48 @@ class Auto:
         yield from newton(frame, run, start)
 
 
-class _Forecast(NamedTuple):
-    sdca: float
-    sdca_pass: float
-    newton: float
+class _Forecast:
+    """What each method should cost, in passes of SDCA, from the shape of X and its rows' size."""
+
+    def __init__(self, problem: Problem, tol: float) -> None:
+        design, loss = self._design, self._loss = problem.design, problem.loss
+        digits = self._digits = -math.log10(tol)
+        is_entropic = loss.smooth and loss.never_flat and not loss.quadratic
+        self._pass = 2 * design.work + (160 if is_entropic else 40) * design.n
+        # A typical q is SDCA's condition number, unless X is so wide that its rows are independent.
+        self._q = design.mean_square_norm / (problem.lam * design.n * problem.metric.smallest_pivot)
+        stiffness = self._q / 4 if is_entropic else self._q
+        stiffness = (
+            min(stiffness, 2 * design.n / design.d) if design.n < 2 * design.d else stiffness
+        )
+        self.sdca_passes = 3 + digits * (0.7 + (1.3 if loss.smooth else 0.9) * stiffness**0.75)
+
+    def newton_passes(self, free_rows: float) -> float:
+        """Given how many rows' multipliers are off their bounds, or may be."""
+        design, loss = self._design, self._loss
+        sweep = 1.5 * design.work + 20 * design.n
+        cost = (2 if loss.quadratic else 2 + self._digits / 2) * (sweep + self._system(design.n))
+        if not loss.smooth or (design.d > design.n and not loss.never_flat):
+            # It must also find which rows are active, a few in each step.
+            steps = min(3 * self._digits * (1 + min(free_rows, design.d) / 100) ** 0.6, 100)
+            cost += steps * (sweep / 4 + self._system(min(free_rows, 2 * design.d)))
+        return float(cost / self._pass)
+
+    def _system(self, rows: float) -> float:
+        in_w, in_rows, iteration = costs(self._design, rows)
+        iterations: float = min(20 * (1 + self._q) ** 0.25, 300)
+        return min(in_w, in_rows, iterations * iteration) + STEP_OVERHEAD
 
 
-def _forecast(problem: Problem, tol: float) -> _Forecast:
-    """What each method should cost, from the shape of X and the size of its rows alone."""
-    design, loss, digits = problem.design, problem.loss, -math.log10(tol)
-    n, d, is_entropic = design.n, design.d, loss.smooth and loss.never_flat and not loss.quadratic
-    # SDCA's typical q is its condition number, unless X is so wide that its rows are independent.
-    q = design.mean_square_norm / (problem.lam * n * problem.metric.smallest_pivot)
-    stiffness = min(q / 4 if is_entropic else q, (n / d) ** 2)
-    passes = (
-        1 + digits * (0.7 + stiffness**0.75)
-        if loss.smooth
-        else 3 + digits * (0.5 + 0.7 * stiffness**0.5)
-    )
-    sdca_pass = 2 * design.work + (160 if is_entropic else 40) * n
-
-    def step(rows: float) -> float:
-        in_w, in_rows, iteration = costs(design, rows)
-        return min(in_w, in_rows, min(20 * (1 + q) ** 0.25, 300) * iteration) + STEP_OVERHEAD
-
-    sweep = 1.5 * design.work + 20 * n
-    newton = (2 if loss.quadratic else 2 + digits / 2) * (sweep + step(n))
-    if not loss.smooth or (d > n and not loss.never_flat):  # it must find which rows are active
-        newton += min(3 * digits * (1 + d / 100) ** 0.6, 100) * (sweep / 4 + step(min(n, 2 * d)))
-    return _Forecast(passes * sdca_pass, sdca_pass, newton)
-
-
-def _ascend(ascent: Ascent, rival_passes: float, tol: float) -> Iterator[Candidate]:
-    """Run SDCA while its rate of progress says that it will beat a rival of so many passes."""
-    rival = rival_passes * ascent.pass_work
-    budget, before = max(3 * ascent.pass_work, rival / 3), (0.0, 1.0)
-    while not ascent.finished:
+def _ascend(ascent: Ascent, forecast: _Forecast, tol: float) -> Iterator[Candidate]:
+    """Run SDCA for as long as its rate of progress says that it will finish before Newton would."""
+    budget, before = 2 * forecast.sdca_passes * ascent.pass_work, (0.0, 1.0)
+    while True:
         yield from ascent.candidates(budget)
         work, gap = ascent.work, min(ascent.relative_gap, 1.0)
+        rival = forecast.newton_passes(ascent.state["moved"]) * ascent.pass_work
         rate = math.log(before[1] / gap) / (work - before[0]) if 0 < gap < before[1] else 0.0
-        if work > 4 * rival or (
-            work > rival / 2 and not math.log(max(gap / tol, 2.0)) < rate * rival
-        ):
+        is_winning = math.log(max(gap / tol, 2.0)) < rate * rival
+        if ascent.finished or work > 3 * rival or (work > rival / 3 and not is_winning):
             return
         budget, before = 1.6 * work, (work, gap)

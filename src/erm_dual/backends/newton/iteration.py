@@ -95,7 +95,8 @@ class Iteration:
             # A hard margin's diverging multipliers point to its witness.
             if closed or (step.ends_inner and self.problem.has_hard_margin):
                 yield candidate
-            setbacks += (closed and rows.is_whole) or step.length < 1e-10
+            vanishes = step.length < 1e-6 and step.length * step.decrement < 1e-13 * self.value
+            setbacks += vanishes or (closed and rows.is_whole)
             self._take(step, closed, shrinking, goal)
             if self.steps >= last_step or setbacks >= _MOST_SETBACKS or run.time_left() <= 0:
                 yield self._candidate(self.point, rows.live.state[sweeps.A])

@@ -98,6 +98,11 @@ class Ascent:
         self.finished = False
         if start is not None:
             self._recompute_w()
+            if (
+                not problem.conjugate_risk(self.alpha) + problem.penalty(self.w) < 0
+            ):  # D(0) is better
+                self.alpha[:] = self.w[:] = state["balance"] = 0.0
+                state["b"] = frame.intercept_of(None)
 
     def candidate(self) -> Candidate:
         return self.frame.candidate(self.w, self.state["b"], self.alpha)

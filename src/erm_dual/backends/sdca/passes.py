@@ -5,8 +5,9 @@ A visit to row i maximizes D over alpha_i, and keeps w = w(alpha):
     a = step(alpha_i, x_i'w + b, q_i),   q_i = C s_i (x_i'u_i + column),   u_i = H^-1 x_i
     w += C s_i (a - alpha_i) u_i,        b += C s_i (a - alpha_i) column
 
-b is the weight of a virtual constant feature whose square is `column`. The centre of its penalty
-moves to b after each pass, as in the method of multipliers, so the limit is the free intercept.
+b is the weight of a virtual constant feature whose square is `column`. After each pass, the centre
+of its penalty moves halfway to b, as in a damped method of multipliers (undamped, it can
+oscillate). So the limit is the free intercept.
 """
 
 import math
@@ -140,7 +141,7 @@ def run_passes(
             ):
                 extrapolate(U, loss, sweep, state, w, alpha)
             plan_pass(sweep, state, slow, recheck)
-            state.b += sweep.column * state.balance
+            state.b += 0.5 * sweep.column * state.balance
             state.gap_sum = state.value_sum = state.drift = state.moved = 0.0
         while state.cursor < state.lead + state.active:
             if state.work >= last_work and state.cursor > 0:
