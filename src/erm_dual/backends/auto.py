@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from erm_dual.backends.frame import Frame
-from erm_dual.backends.newton.backend import newton, through_row_space
+from erm_dual.backends.newton.backend import newton, suits_row_space
+from erm_dual.backends.newton.hessian import factoring_cost
 from erm_dual.backends.newton.systems import costs
 from erm_dual.backends.newton.working_set import STEP_OVERHEAD
 from erm_dual.backends.protocol import Run
@@ -27,10 +28,9 @@ class Auto:
         return None
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        frame = Frame(problem)
-        start = yield from through_row_space(newton, frame, run, run.start)
-        forecast = _Forecast(problem, run.tol)
-        if forecast.sdca_passes < forecast.newton_passes(frame.design.n) and run.time_left() > 0:
+        frame, start, forecast = Frame(problem), run.start, _Forecast(problem, run.tol)
+        has_gram = "row space" in run.memory  # an earlier point of this path paid for it
+        if forecast.sdca_passes < forecast.newton_passes(frame.design.n) and not has_gram:
             ascent = Ascent(frame, run, start, SDCA())
             yield from _ascend(ascent, forecast, run.tol)
             if run.time_left() <= 0 or run.history[-1].iteration >= (run.max_iter or math.inf):
@@ -55,19 +55,27 @@ class _Forecast:
             min(stiffness, 2 * design.n / design.d) if design.n < 2 * design.d else stiffness
         )
         self.sdca_passes = 3 + digits * (0.7 + (1.3 if loss.smooth else 0.9) * stiffness**0.75)
+        self._gram = 0.0
+        if suits_row_space(design):  # dense rows are seldom as independent as their shape allows
+            self.sdca_passes += 60 * min(self._q, 1.0)
+            self._gram = design.n * design.entries / 30
 
     def newton_passes(self, free_rows: float) -> float:
         """Given how many rows' multipliers are off their bounds, or may be."""
         design, loss = self._design, self._loss
-        sweep = 1.5 * design.work + 20 * design.n
-        cost = (2 if loss.quadratic else 2 + self._digits / 2) * (sweep + self._system(design.n))
-        if not loss.smooth or (design.d > design.n and not loss.never_flat):
+        sweep = 1.5 * (design.n**2 / 3 if self._gram else design.work) + 20 * design.n
+        cost = self._gram + (2 if loss.quadratic else 2 + self._digits / 2) * (
+            sweep + self._system(design.n)
+        )
+        if not loss.smooth or (design.d > design.n and not (loss.never_flat or self._gram)):
             # It must also find which rows are active, a few in each step.
             steps = min(3 * self._digits * (1 + min(free_rows, design.d) / 100) ** 0.6, 100)
             cost += steps * (sweep / 4 + self._system(min(free_rows, 2 * design.d)))
         return float(cost / self._pass)
 
     def _system(self, rows: float) -> float:
+        if self._gram:
+            return factoring_cost(self._design.n) + STEP_OVERHEAD
         in_w, in_rows, iteration = costs(self._design, rows)
         iterations: float = min(20 * (1 + self._q) ** 0.25, 300)
         return min(in_w, in_rows, iterations * iteration) + STEP_OVERHEAD

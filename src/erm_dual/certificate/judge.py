@@ -6,8 +6,8 @@ import numpy as np
 
 from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate import polish
-from erm_dual.certificate.certificate import Certificate, PrimalPoint
-from erm_dual.certificate.evaluation import certificate_at, evaluate, primal_point
+from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
+from erm_dual.certificate.evaluation import evaluate, primal_point
 from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
@@ -37,7 +37,7 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
         primal = primal_point(problem, w, b, scores, (high - low) / 2, exact)
     certificate = Certificate(problem, primal, result.dual)
     if result.dual.value <= 16 * certificate.doubt and not problem.loss.classification:
-        constant = _constant_model(problem, tol)  # P* may be 0, which no relative gap can show
+        constant = _constant_model(problem)  # P* may be 0, which no relative gap can show
         if constant.is_perfect_fit:
             return constant
     return certificate
@@ -79,13 +79,12 @@ def _polished(problem: Problem, w: Floats, b: float, scores: Floats, hair: float
     return point
 
 
-def _constant_model(problem: Problem, tol: float) -> Certificate:
-    """w = 0 and alpha = 0, with the best intercept."""
+def _constant_model(problem: Problem) -> Certificate:
+    """w = 0 with the best intercept, and alpha = 0, where D = 0 because inf phi = 0."""
     zeros, b, leeway = np.zeros(problem.design.n), 0.0, 0.0
     for _ in range(2 * problem.intercept):  # the second search settles the last digits
         low, high = polish.best_shifts(problem, zeros + b)
         b, leeway = b + (low + high) / 2, (high - low) / 2
-    certificate = certificate_at(problem, np.zeros(problem.design.d), b, zeros, tol)
-    return certificate._replace(
-        primal=primal_point(problem, certificate.primal.w, b, zeros + b, leeway)
-    )
+    w = np.zeros(problem.design.d)
+    dual = DualPoint(zeros, w, value=0.0, imbalance=0.0, size=0.0, rounding=0.0)
+    return Certificate(problem, primal_point(problem, w, b, zeros + b, leeway), dual)

@@ -1,7 +1,7 @@
 """The Newton backend: a good start, the iteration, and a change of variables where one helps."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,13 +14,12 @@ from erm_dual.backends.protocol import Run
 from erm_dual.backends.substitutions import RowSpace, Substitution
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
+from erm_dual.problem.design import Design
 
 #: A tall problem starts from the solution on one row in this many.
 _SAMPLE_STRIDE = 7
 #: The most cells of X for which a last attempt is made on a dense, whitened copy.
 _WHITENED_CELLS = 2_000_000
-
-Method = Callable[[Frame, Run, Candidate | None], Iterator[Candidate]]
 
 
 @dataclass(frozen=True)
@@ -33,67 +32,51 @@ class Newton:
         return None
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        frame = Frame(problem)
-        start = yield from through_row_space(newton, frame, run, run.start)
-        yield from newton(frame, run, start)
+        return newton(Frame(problem), run, run.start)
+
+
+def suits_row_space(design: Design) -> bool:
+    """Whether X is dense, and so wide that an n x n stand-in pays."""
+    wide = 2 * design.n <= design.d and design.n <= MAX_SIZE
+    return wide and not design.is_sparse and design.entries >= 10_000
 
 
 def newton(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidate]:
+    if suits_row_space(frame.design):
+        if "row space" not in run.memory:
+            run.memory["row space"] = RowSpace(frame)
+        small = run.memory["row space"].substitution(frame.problem)
+        inner_start = None if start is None or start.alpha is None else Candidate(alpha=start.alpha)
+        for rejected, point in enumerate(_attempts(Frame(small.problem), run, inner_start)):
+            yield (start := small.restore(point))
+            if rejected >= 3 and not frame.problem.has_hard_margin:
+                break  # rounding in the Gram matrix spoils them: go on with X itself
+    yield from _attempts(frame, run, start)
+
+
+def _attempts(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidate]:
     """The plain iteration and, for as long as rounding stops it, more careful ones."""
-    design = frame.design
-    steps = next(
-        (record.iteration for record in reversed(run.history) if record.backend == NAME), 0
-    )
+    n, d = frame.design.n, frame.design.d
     for attempt in ("plain", "cautious", "whitened"):
+        steps = max((r.iteration for r in run.history if r.backend == NAME), default=0)
+        if steps and (steps >= (run.max_iter or math.inf) or run.time_left() <= 0):
+            return
         change = Substitution(frame.problem)
         if attempt == "whitened":  # forming X'X squares the condition number, and QR does not
-            if design.n * design.d > _WHITENED_CELLS:
+            if n * d > _WHITENED_CELLS:
                 return
             change = change.then(substitutions.with_centred_rows).then(substitutions.whitened)
             frame = Frame(change.problem)
         iteration = Iteration(frame, run, steps)
         if attempt == "plain":  # along a path, the Hessian's sum needs only updates
             rows = iteration.rows.all
-            rows.systems = run.memory.setdefault(f"systems for {design.d} columns", rows.systems)
+            rows.systems = run.memory.setdefault(f"systems for {d} columns", rows.systems)
             iteration.begin(start or _sample_solution(frame, run))
         else:
             iteration.begin(None, cautious=True)
         # In the worst case each step brings only a few of the support's rows to their kink.
-        yield from map(
-            change.restore,
-            iteration.candidates(run.max_iter or steps + 500 + 5 * min(design.n, design.d)),
-        )
-        steps = iteration.steps
-        if steps >= (run.max_iter or math.inf) or run.time_left() <= 0:
-            return
-
-
-def through_row_space(
-    method: Method, frame: Frame, run: Run, start: Candidate | None
-) -> Generator[Candidate, None, Candidate | None]:
-    """If dense X is much wider than tall, offer `method`'s points for an n x n stand-in.
-
-    Returns the start from which to go on with X itself, should rounding in the Gram matrix have
-    spoiled them.
-    """
-    design = frame.design
-    if (
-        design.is_sparse
-        or design.d < 2 * design.n
-        or design.n > MAX_SIZE
-        or design.entries < 10_000
-    ):
-        return start
-    if "row space" not in run.memory:
-        run.memory["row space"] = RowSpace(frame)
-    small = run.memory["row space"].substitution(frame.problem)
-    inner_start = None if start is None or start.alpha is None else Candidate(alpha=start.alpha)
-    for attempt, point in enumerate(method(Frame(small.problem), run, inner_start)):
-        start = small.restore(point)
-        yield start
-        if attempt >= 3 and not frame.problem.has_hard_margin:
-            break
-    return start
+        last_step = run.max_iter or steps + 500 + 5 * min(n, d)
+        yield from map(change.restore, iteration.candidates(last_step))
 
 
 def _sample_solution(frame: Frame, run: Run) -> Candidate | None:

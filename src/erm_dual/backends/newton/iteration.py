@@ -42,6 +42,8 @@ class _Step(NamedTuple):
 
 
 class Iteration:
+    """The state of one Newton solve. `begin` it, and then draw its `candidates`."""
+
     def __init__(self, frame: Frame, run: Run, steps_done: int = 0) -> None:
         self.frame, self.run, self.steps = frame, run, steps_done
         self.problem, self.d = frame.problem, frame.design.d
@@ -87,10 +89,12 @@ class Iteration:
             self.steps += 1
             goal = run.tol * self.value
             step = self._newton_step(goal)
-            value, gap, closed = self.value, self.young + step.decrement / 2, False
+            value, gap, closed = self.value, self._young_gap + step.decrement / 2, False
             if step.may_close:
                 candidate, value, gap = self._prediction(step)
-                closed = not gap > run.tol * value or (step.is_void and self.young < 0.1 * goal)
+                closed = not gap > run.tol * value or (
+                    step.is_void and self._young_gap < 0.1 * goal
+                )
             run.report(NAME, self.steps, value / total, (value - gap) / total)
             # A hard margin's diverging multipliers point to its witness.
             if closed or (step.ends_inner and self.problem.has_hard_margin):
@@ -108,7 +112,7 @@ class Iteration:
         if was_rejected:  # a frozen row has moved, or rounding errors have gathered
             self._recompute(self.q if step.ends_inner and rows.is_whole else _KEEP_ANCHOR)
         elif step.ends_inner:
-            self._advance(step.length, shrinking.next_q(self.q, self.steps, self.young, goal))
+            self._advance(step.length, shrinking.next_q(self.q, self.steps, self._young_gap, goal))
             if rows.is_due_to_thaw():
                 self._recompute()
             rows.freeze_settled_rows(self.point, self._risk, self.q)
@@ -135,14 +139,16 @@ class Iteration:
             product[: self.d] = self.problem.metric.apply(product[: self.d])
         return product
 
+    def _total_risk(self, live_risk: float, point: Floats) -> float:
+        """A hard margin's is infinite until the certificate rescales the point, and then 0."""
+        return 0.0 if self.problem.has_hard_margin else live_risk + self.rows.frozen_risk(point)
+
     def _advance(self, t: float, next_q: float = _KEEP_ANCHOR) -> None:
         """Follow the point's move by t, and given next_q, move the anchor."""
-        risk, self.young, self._distance = self.rows.advance(t, self.q, next_q)
+        risk, self._young_gap, self._distance = self.rows.advance(t, self.q, next_q)
         self.q = self.q if next_q == _KEEP_ANCHOR else next_q
         self._penalty_gradient = self._stiffness(self.point)
-        self._risk = (
-            0.0 if self.problem.has_hard_margin else risk + self.rows.frozen_risk(self.point)
-        )
+        self._risk = self._total_risk(risk, self.point)
         self.value = self._risk + 0.5 * self._penalty_gradient.dot(self.point)
 
     def _newton_step(self, goal: float) -> _Step:
@@ -154,24 +160,15 @@ class Iteration:
         )
         decrement = -gradient.dot(direction)
         is_void = not decrement > 1e-6 * goal
-        offset, rate = (
-            self._penalty_gradient.dot(direction),
-            self._stiffness(direction).dot(direction),
-        )
+        offset = self._penalty_gradient.dot(direction)
+        rate = self._stiffness(direction).dot(direction)
         t, slope = self.rows.search(direction, q, offset, rate, 0.1 * max(decrement, 1e-6 * goal))
         if q == 0:  # the next decrement is at least slope^2 / decrement
-            return _Step(
-                direction,
-                weights,
-                t,
-                decrement,
-                is_void,
-                False,
-                is_void or slope**2 < goal * decrement,
-            )
-        # Solved well enough: a nearly full step gains less than the outer step has at stake.
-        ends_inner = is_void or (t > 0.9 and decrement < min(self.young, q * self._distance))
-        return _Step(direction, weights, t, decrement, is_void, ends_inner, ends_inner)
+            ends_inner, may_close = False, is_void or slope**2 < goal * decrement
+        else:  # a nearly full step that gains less than the outer step has at stake
+            is_small = t > 0.9 and decrement < min(self._young_gap, q * self._distance, self.value)
+            ends_inner = may_close = is_void or is_small
+        return _Step(direction, weights, t, decrement, is_void, ends_inner, may_close)
 
     def _prediction(self, step: _Step) -> tuple[Candidate, float, float]:
         """The point after a full step with the multipliers that its model predicts; P and the gap.
@@ -182,8 +179,7 @@ class Iteration:
         alpha, point = np.empty(rows.live.design.n), self.point + step.direction
         clipped, risk, gap = rows.live.sum(sweeps.linearize, rows.size, step.weights, alpha)
         gap += 0.5 * problem.C * clipped[:d].dot(problem.metric.solve(clipped[:d]))
-        value = 0.5 * self._stiffness(point).dot(point)
-        value += 0.0 if problem.has_hard_margin else risk + rows.frozen_risk(point)
+        value = self._total_risk(risk, point) + 0.5 * self._stiffness(point).dot(point)
         return self._candidate(point, alpha), value, gap
 
     def _smooth_if_nearly_kinked(self) -> None:

@@ -1,4 +1,4 @@
-"""The SDCA backend: rounds of compiled passes, with a candidate whenever the gap looks closed."""
+"""The SDCA backend: slices of compiled passes, with a candidate whenever the gap looks closed."""
 
 import math
 from collections.abc import Iterator
@@ -9,24 +9,11 @@ import numpy as np
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca import passes
-from erm_dual.backends.sdca.state import (
-    IMPORTANCE,
-    PERMUTATION,
-    PROGRESS,
-    UNIFORM,
-    Sweep,
-    row_arrays,
-)
+from erm_dual.backends.sdca.state import PROGRESS, SAMPLINGS, Sweep, row_arrays
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import unknown_name
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.geometry import directions
-
-_SAMPLING = {
-    "permutation": PERMUTATION,
-    "uniform": UNIFORM,
-    "importance": IMPORTANCE,
-}
 
 #: Compiled code returns to Python, and so notices Ctrl-C, after reading this many entries.
 _SLICE = 2e7
@@ -52,8 +39,8 @@ class SDCA:
     name = "sdca"
 
     def __post_init__(self) -> None:
-        if self.sampling not in _SAMPLING:
-            raise unknown_name("sampling", self.sampling, _SAMPLING)
+        if self.sampling not in SAMPLINGS:
+            raise unknown_name("sampling", self.sampling, SAMPLINGS)
         checks.flag("shrinking", self.shrinking)
 
     def refusal(self, problem: Problem) -> None:
@@ -77,13 +64,13 @@ class Ascent:
         column = 0.0
         if problem.intercept:  # a tenth of a typical row costs few passes, and keeps b nimble
             column = 0.1 * float(s.dot(norms)) / problem.total_weight or problem.lam
-        relaxation = _RELAXATION if options.sampling == "permutation" else 1.0
+        relaxation = _RELAXATION if options.sampling == "permutation" and options.shrinking else 1.0
         self.sweep = Sweep(
             problem.y,
             s,
             problem.C,
             column,
-            _SAMPLING[options.sampling],
+            SAMPLINGS.index(options.sampling),
             bool(options.shrinking),
             *row_arrays(s, norms, problem.C / relaxation, column),
         )
@@ -98,9 +85,8 @@ class Ascent:
         self.finished = False
         if start is not None:
             self._recompute_w()
-            if (
-                not problem.conjugate_risk(self.alpha) + problem.penalty(self.w) < 0
-            ):  # D(0) is better
+            dual = -problem.conjugate_risk(self.alpha) - problem.penalty(self.w)
+            if not dual > 0:  # alpha = 0 is the better start
                 self.alpha[:] = self.w[:] = state["balance"] = 0.0
                 state["b"] = frame.intercept_of(None)
 

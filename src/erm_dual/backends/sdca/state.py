@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from erm_dual.arrays import Floats, Indices
 from erm_dual.compiled.jit import kernel
 
+SAMPLINGS = ("permutation", "uniform", "importance")
 PERMUTATION, UNIFORM, IMPORTANCE = range(3)
 #: What a visit found: the row is to stay, to be set aside, or to be visited again soon.
 PLAIN, IDLE, BUSY = range(3)
