@@ -26,7 +26,7 @@ PACKAGES += ["cyanure", "glum", "scikit-learn-intelex", "cvxpy", "osqp", "ecos"]
 def race(case: cases.Case, backend: str, rivals: list[peers.Peer], cap: float, conic: bool) -> dict:
     """Our time to each target, and every peer's (seconds, suboptimality) points."""
     problem = case.problem()
-    optimum = ed.solve(problem, tol=1e-9, time_limit=120).primal_value
+    optimum = ed.solve(problem, tol=1e-8, time_limit=120).primal_value
     result = {"case": str(case), "ours": [], "peers": {}, "conic": {}}
     for target in TARGETS:
         seconds, solution = time_ours(case, backend, target, 120)
@@ -102,7 +102,7 @@ def main() -> None:
         "--sdca", action="store_true", help="SDCA against LIBLINEAR's dual solvers, on text"
     )
     parser.add_argument("--only", default="", help="a regular expression that selects cases")
-    parser.add_argument("--cap", type=float, default=3.0, help="seconds for one run of a peer")
+    parser.add_argument("--cap", type=float, default=2.0, help="seconds for one run of a peer")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     options = parser.parse_args()
     warnings.simplefilter("ignore", ed.ConvergenceWarning)

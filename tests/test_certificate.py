@@ -113,6 +113,12 @@ def test_a_wrong_point_is_never_optimal(fault):
     assert not solution.kkt.ok
 
 
+def test_the_balance_is_restored_even_when_every_multiplier_is_on_a_bound():
+    problem = ed.Problem([[0]] * 3, [4.4e6, 3.4e6, 2.9e6], "huber", lam=1, intercept=True)
+    solution = ed.solve(problem, Offers(ed.Candidate([0.0], 3.4e6 + 1.001, [1.0, -1.0, -1.0])))
+    assert solution.alpha == pytest.approx([1, 0, -1], abs=1e-6)
+
+
 def test_a_backend_must_offer_the_right_shapes():
     problem, _ = solved("hinge")
     with pytest.raises(ed.InputError, match="'offers': w must have one entry for each of X's 5"):

@@ -74,6 +74,15 @@ def test_a_sliver_of_a_margin_is_not_infeasible(sliver):
     assert ed.solve(ed.hard_margin_svm(X, y, intercept=True)).status != "infeasible"
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(("n", "d"), [(4000, 1), (2000, 2), (20_000, 2), (20_000, 5)])
+def test_many_rows_with_a_thin_margin_are_solved(n, d, intercept):
+    X = np.random.default_rng(0).normal(size=(n, d))
+    y = np.sign(X.sum(axis=1) - 0.5 * intercept)
+    solution = ed.solve(ed.hard_margin_svm(X, y, intercept=intercept))
+    assert_proved(solution, X, y, "hard_margin", 1 / n, intercept=intercept)
+
+
 def test_cross_check_agrees_on_infeasibility():
     report = ed.cross_check(ed.hard_margin_svm(*random_data("hinge", 200), intercept=True))
     assert report.ok

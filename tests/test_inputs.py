@@ -176,6 +176,9 @@ BAD = [
     ({"y": changed(y, 9, np.inf), "loss": "squared"}, r"y\[9\] is infinite"),
     ({"y": changed(y, 9, 3.0)}, r"y has 3 labels \(-1.0, 1.0, 3.0\)"),
     ({"y": changed(["a", "b"] * 30, 9, None)}, "y has missing labels"),
+    ({"y": ["a", np.nan] * 30}, "y has missing labels"),
+    ({"loss": ed.losses.Hinge}, r"loss must be an instance, such as Hinge\(\)"),
+    ({"lam": 10**400}, "lam must be a positive finite"),
     ({"y": ["a", "b"] * 30, "loss": "squared"}, "y must hold real numbers"),
     ({"y": np.ones(60), "intercept": True}, "y has only one class"),
     ({"sample_weight": y > 0, "intercept": True}, "only one class has positive sample weight"),
@@ -227,7 +230,7 @@ def test_a_bad_problem_names_the_argument_and_the_cause(arguments, message):
         ({"max_iter": 2.5}, "max_iter must be a whole number"),
         ({"threads": 0}, "threads must be a whole number of at least 1"),
         ({"seed": -1}, "seed must be a whole number"),
-        ({"warm_start": np.zeros(5)}, "warm_start must give a Candidate"),
+        ({"warm_start": np.zeros(5)}, "warm_start must be a Solution or a Candidate"),
         ({"warm_start": ed.Candidate(np.zeros(4))}, "warm_start: w must have one entry"),
         ({"warm_start": ed.Candidate(np.full(5, np.nan))}, r"warm_start.w\[0\] is NaN"),
     ],
@@ -251,6 +254,21 @@ def test_a_bad_solve_names_the_argument_and_the_cause(arguments, message):
 def test_a_bad_parameter_is_named(make, value, message):
     with pytest.raises(ed.InputError, match=message):
         make(value)
+
+
+def test_an_unknown_option_is_named():
+    problem = ed.Problem(X, y, "hinge", lam=0.1)
+    with pytest.raises(ed.InputError, match="option='backend' is unknown"):
+        ed.cross_check(problem, backend="ecos")
+    with pytest.raises(ed.InputError, match="option='seeds' is unknown"):
+        ed.path(problem, [1], seeds=1)
+
+
+@pytest.mark.parametrize("backend", ["sdca", "osqp", "clarabel"])
+def test_a_huge_iteration_limit_is_no_limit(backend):
+    assert (
+        ed.solve(ed.Problem(X, y, "hinge", lam=0.1), backend, max_iter=10**30).status == "optimal"
+    )
 
 
 def test_a_problem_too_large_for_a_conic_solver_is_refused():

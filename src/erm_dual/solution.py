@@ -130,10 +130,14 @@ class Solution(Printable):
         headline = f"{self.status}: {self.problem!r}, by {self.backend}"
         if self.witness is not None:
             return f"{headline}\n{self.witness}"
+        doubt = ""
+        if self.status == "not_converged" and abs(self.relative_gap) <= self.tol:
+            hidden = self.certificate.doubt / self.certificate.primal.value
+            doubt = f", but rounding may hide {hidden:.1e}"
         rows = [
             ["primal value", f"{self.primal_value:.10g}"],
             ["dual value", f"{self.dual_value:.10g}"],
-            ["relative gap", f"{self.relative_gap:.1e} (tol {self.tol:g})"],
+            ["relative gap", f"{self.relative_gap:.1e} (tol {self.tol:g}){doubt}"],
             ["KKT conditions", "hold" if self.kkt.ok else "fail: " + ", ".join(self.kkt.failures)],
             ["support", f"{len(self.support)} of {len(self.alpha)} rows"],
         ]

@@ -30,6 +30,11 @@ class DualPoint(NamedTuple):
     size: float  #: (1/S) sum s |alpha|
     rounding: float  #: about the rounding error of D
 
+    @classmethod
+    def zero(cls, problem: Problem) -> "DualPoint":
+        """alpha = 0, which is always feasible. There D = 0, because inf phi = 0."""
+        return cls(np.zeros(problem.design.n), np.zeros(problem.design.d), 0.0, 0.0, 0.0, 0.0)
+
     @property
     def is_balanced(self) -> bool:
         return abs(self.imbalance) <= BALANCE_TOLERANCE * self.size

@@ -1,5 +1,6 @@
 """Turns whatever point a solver offers into the best certificate that is cheaply within reach."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -49,13 +50,12 @@ def _completed(problem: Problem, candidate: Candidate) -> tuple[Floats, float, F
     b = float(b) if problem.intercept and abs(b) < np.inf else 0.0
     if w is not None and not w.dot(w) < np.inf:
         w = None
+    scores = None if w is None else partial(problem.design.scores, w, b)
     if alpha is None:
         alpha = np.zeros(problem.design.n)
-        if w is not None and problem.loss.smooth:
-            alpha, _ = loss_calls.steps(
-                problem.code, alpha, problem.design.scores(w, b), 0.0, problem.y
-            )
-    alpha = feasible_multipliers(problem, alpha)
+        if scores is not None and problem.loss.smooth:
+            alpha, _ = loss_calls.steps(problem.code, alpha, scores(), 0.0, problem.y)
+    alpha = feasible_multipliers(problem, alpha, scores)
     if w is None:
         w = problem.recover(alpha)
         if problem.intercept:
@@ -80,11 +80,10 @@ def _polished(problem: Problem, w: Floats, b: float, scores: Floats, hair: float
 
 
 def _constant_model(problem: Problem) -> Certificate:
-    """w = 0 with the best intercept, and alpha = 0, where D = 0 because inf phi = 0."""
+    """w = 0 with the best intercept, and alpha = 0."""
     zeros, b, leeway = np.zeros(problem.design.n), 0.0, 0.0
     for _ in range(2 * problem.intercept):  # the second search settles the last digits
         low, high = polish.best_shifts(problem, zeros + b)
         b, leeway = b + (low + high) / 2, (high - low) / 2
-    w = np.zeros(problem.design.d)
-    dual = DualPoint(zeros, w, value=0.0, imbalance=0.0, size=0.0, rounding=0.0)
-    return Certificate(problem, primal_point(problem, w, b, zeros + b, leeway), dual)
+    dual = DualPoint.zero(problem)
+    return Certificate(problem, primal_point(problem, dual.w.copy(), b, zeros + b, leeway), dual)

@@ -1,19 +1,45 @@
 """Makes multipliers feasible for the dual, at a cost to D of second order where possible."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.compiled import line
 from erm_dual.compiled.jit import helper, kernel
-from erm_dual.compiled.loss_calls import BLOCK, LossCode, fill_bounds
+from erm_dual.compiled.loss_calls import BLOCK, LossCode, fill_bounds, steps
 from erm_dual.problem import Problem
 from erm_dual.problem.products import exact_dot
 
 
-def feasible_multipliers(problem: Problem, alpha: Floats) -> Floats:
-    """A copy of alpha inside the conjugate's domain, with sum s alpha = 0 if b is free."""
-    return _repair(problem.code, alpha, problem.y, problem.sample_weight, problem.intercept)
+def feasible_multipliers(
+    problem: Problem, alpha: Floats, scores: Callable[[], Floats] | None = None
+) -> Floats:
+    """A copy of alpha inside the conjugate's domain, with sum s alpha = 0 if b is free.
+
+    `scores` is called only if too few multipliers are off their bounds to restore that balance.
+    """
+    code, y, s = problem.code, problem.y, problem.sample_weight
+    repaired, shrinkage = _repair(code, alpha, y, s, problem.intercept)
+    if shrinkage > 1e-9 and scores is not None:
+        clipped = _repair(code, alpha, y, s, False)[0]
+        repaired = _repair(code, _balanced_by_a_step(problem, clipped, scores()), y, s, True)[0]
+    return repaired
+
+
+def _balanced_by_a_step(problem: Problem, alpha: Floats, z: Floats) -> Floats:
+    """step(alpha, z + t, q), at the t where it sums to 0. A small q moves the cheapest rows."""
+    y, s = problem.y, problem.sample_weight
+    q = 1e-6 * float(s.dot(np.abs(z - y)) / s.dot(np.abs(alpha))) or 1.0
+    along = np.array([y, s, alpha, z, np.ones(len(y))])
+    if line.slope_at(problem.code, along, 0, len(y), q, 0.0)[0] > 0:
+        along[line.DZ] = -1.0
+    first = q * float(np.abs(alpha).max())
+    t = line.root(
+        problem.code, along, q, 0.0, 0.0, 0.0, math.inf, first, 1e-12 * s.dot(np.abs(alpha)), 0.0
+    )
+    return steps(problem.code, alpha, z + t * along[line.DZ], q, y)[0]
 
 
 def balance_last_digits(problem: Problem, alpha: Floats) -> None:
@@ -37,7 +63,10 @@ def _room(alpha: float, low: float, high: float) -> float:
 
 
 @kernel
-def _repair(loss: LossCode, alpha: Floats, y: Floats, s: Floats, balance: bool) -> Floats:
+def _repair(
+    loss: LossCode, alpha: Floats, y: Floats, s: Floats, balance: bool
+) -> tuple[Floats, float]:
+    """The repaired alpha, and the share by which one of its sides had to shrink."""
     out, low, high = np.empty(len(s)), np.empty(BLOCK), np.empty(BLOCK)
     positive = negative = room = 0.0
     for start in range(0, len(s), BLOCK):
@@ -51,7 +80,7 @@ def _repair(loss: LossCode, alpha: Floats, y: Floats, s: Floats, balance: bool) 
             room += weights[k] * _room(a[k], low[k], high[k])
     excess = positive - negative
     if not balance or excess == 0.0:
-        return out
+        return out, 0.0
     # D is flat, to first order, in the multipliers that are off their bounds: move those. Failing
     # that, shrink the heavier side. That stays in the domain, which holds 0 because inf phi = 0.
     share = excess / room if abs(excess) < 0.5 * room else 0.0
@@ -62,4 +91,4 @@ def _repair(loss: LossCode, alpha: Floats, y: Floats, s: Floats, balance: bool) 
         for k in range(len(a)):
             a[k] -= share * _room(a[k], low[k], high[k])
             a[k] *= factor if (a[k] > 0.0) == (excess > 0.0) else 1.0
-    return out
+    return out, 1.0 - factor

@@ -1,6 +1,6 @@
 """The losses. Each knows its value, conjugate, dual step and formulas, and nothing of X."""
 
-from erm_dual.errors import unknown_name
+from erm_dual.errors import InputError, unknown_name
 from erm_dual.losses.base import Formula, Loss
 from erm_dual.losses.exponential import Exponential, Poisson
 from erm_dual.losses.hinges import HardMargin, Hinge, SmoothedHinge, SquaredHinge
@@ -52,4 +52,6 @@ def as_loss(loss: str | Loss) -> Loss:
         return _DEFAULTS[loss]
     if isinstance(loss, Loss):
         return loss
+    if isinstance(loss, type) and issubclass(loss, Loss):
+        raise InputError(f"loss must be an instance, such as {loss.__name__}(), not the class")
     raise unknown_name("loss", loss, [*BY_NAME, "or an instance of erm_dual.Loss"])

@@ -1,6 +1,7 @@
 """Turns what a caller passes into clean numbers and arrays, or says what is wrong with it."""
 
 import math
+import sys
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,11 +17,8 @@ LARGEST = 1e150
 
 
 def positive_number(name: str, value: Any) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, float | Real)
-        or not 0 < float(value) < math.inf
-    ):
+    is_number = isinstance(value, float | Real) and not isinstance(value, bool)
+    if not (is_number and 0 < value <= sys.float_info.max):
         raise InputError(f"{name} must be a positive finite number, not {value!r}")
     return float(value)
 
@@ -116,6 +114,8 @@ def signs(y: Any, n: int) -> tuple[Floats, NDArray[Any]]:
         if lowest != highest:
             return targets, labels.take((lowest, highest))
         require_finite("y", labels.astype(np.float64))
+    if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
+        _sorted_labels(np.array(y, dtype=object))  # NumPy has made text of any NaN or number
     found = _sorted_labels(labels)
     if len(found) > 2:
         shown = ", ".join(map(repr, found[:5].tolist())) + (", ..." if len(found) > 5 else "")

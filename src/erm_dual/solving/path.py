@@ -10,7 +10,7 @@ from erm_dual.errors import InputError
 from erm_dual.problem import Problem
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Solution
-from erm_dual.solving.solve import solve_quietly, warn_unless_proved
+from erm_dual.solving.solve import check_options, solve_quietly, warn_unless_proved
 
 
 def path(
@@ -27,6 +27,7 @@ def path(
     """
     if isinstance(lams, str) or not isinstance(lams, Iterable):
         raise InputError(f"lams must be a sequence of positive numbers, not {lams!r}")
+    check_options(options)
     problems = [require_problem(problem).with_lam(lam) for lam in lams]
     start, memory = options.pop("warm_start", None), dict[str, Any]()
     solved: dict[float, Solution] = {}

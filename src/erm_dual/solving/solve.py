@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 
 from erm_dual.backends.protocol import Backend, Run
-from erm_dual.certificate.certificate import Certificate
+from erm_dual.certificate.certificate import Certificate, DualPoint
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.support import provably_zero
 from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
-from erm_dual.errors import ConvergenceWarning, InputError
+from erm_dual.errors import ConvergenceWarning, InputError, unknown_name
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Record, Solution, Status
 from erm_dual.solving.choice import able_backend
 from erm_dual.solving.monitoring import ProgressPrinter, clock_without_compiling
+
+#: More than any solve reaches, and within every solver's integers.
+_MOST_ITERATIONS = 10**9
 
 
 def solve(
@@ -81,7 +84,9 @@ def solve_quietly(
     with using_threads(threads, problem.design.work), timer as clock, np.errstate(all="ignore"):
         run = Run(
             float(tol),
-            None if max_iter is None else checks.whole_number("max_iter", max_iter, 1),
+            None
+            if max_iter is None
+            else min(checks.whole_number("max_iter", max_iter, 1), _MOST_ITERATIONS),
             math.inf
             if time_limit in (None, math.inf)
             else checks.positive_number("time_limit", time_limit),
@@ -95,10 +100,19 @@ def solve_quietly(
         return _run(problem, chosen, run)
 
 
+def check_options(options: dict[str, Any], *fixed: str) -> None:
+    """For a function that passes `options` on to `solve`, but sets those in `fixed` itself."""
+    known = [name for name in solve.__kwdefaults__ or () if name not in fixed]
+    for name in options.keys() - known:
+        raise unknown_name("option", name, known)
+
+
 def warn_unless_proved(solution: Solution) -> None:
     if solution.status != "not_converged":
         return
     reached = f"a relative gap of {solution.relative_gap:.1e}, above tol={solution.tol:g}"
+    if abs(solution.relative_gap) <= solution.tol:
+        reached += " once its rounding error is counted"
     if solution.primal_value == math.inf:
         reached = "neither a feasible point nor a proof that there is none"
     warnings.warn(
@@ -126,6 +140,7 @@ def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
             return _solution("infeasible", best, name, run, witness)
     best = best or judge(problem, Candidate(), run.tol)
     witness = _witness(best, best, math.inf, run)
+    best = best.merged(best._replace(dual=DualPoint.zero(problem)))
     return _solution("infeasible" if witness else "not_converged", best, name, run, witness)
 
 
@@ -160,6 +175,11 @@ def _starting_point(problem: Problem, start: Solution | Candidate) -> Candidate:
             Candidate()
             if start.status == "infeasible"
             else Candidate(start.w, start.intercept, alpha)
+        )
+    if not isinstance(start, Candidate):
+        raise InputError(
+            "warm_start must be a Solution or a Candidate(w=..., alpha=...),"
+            f" not a {type(start).__name__}"
         )
     start = _checked(problem, start, "warm_start")
     for name, part in zip(start._fields, start, strict=True):

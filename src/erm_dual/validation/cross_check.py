@@ -11,7 +11,7 @@ from erm_dual.problem import Problem
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Solution
 from erm_dual.solving.choice import CONIC, FORMS, NATIVE, as_backend
-from erm_dual.solving.solve import solve_quietly
+from erm_dual.solving.solve import check_options, solve_quietly
 from erm_dual.text import Printable, table
 
 
@@ -115,6 +115,7 @@ def cross_check(
     `options`, such as `time_limit`, go to each `solve`.
     """
     require_problem(problem)
+    check_options(options, "form")
     if backends is None:
         backends = [name for name in (*NATIVE, *CONIC) if name != "auto"]
     if isinstance(backends, str) or len(backends) == 0:
