@@ -47,7 +47,9 @@ class _Forecast:
         design, loss = self._design, self._loss = problem.design, problem.loss
         digits = self._digits = -math.log10(tol)
         is_entropic = loss.smooth and loss.never_flat and not loss.quadratic
-        self._pass = 2 * design.work + (160 if is_entropic else 40) * design.n
+        # A visit costs its step, and beyond 100,000 rows also its misses in the cache.
+        visit = (160 if is_entropic else 40) + 200 * (design.n > 100_000)
+        self._pass = 2 * design.work + visit * design.n
         # A typical q is SDCA's condition number, unless X is so wide that its rows are independent.
         self._q = design.mean_square_norm / (problem.lam * design.n * problem.metric.smallest_pivot)
         stiffness = self._q / 4 if is_entropic else self._q
@@ -77,7 +79,10 @@ class _Forecast:
         if self._gram:
             return factoring_cost(self._design.n) + STEP_OVERHEAD
         in_w, in_rows, iteration = costs(self._design, rows)
-        iterations: float = min(20 * (1 + self._q) ** 0.25, 300)
+        # Many more rows than columns make the system well conditioned.
+        iterations: float = min(
+            (5 if rows > 4 * self._design.d else 20) * (1 + self._q) ** 0.25, 300
+        )
         return min(in_w, in_rows, iterations * iteration) + STEP_OVERHEAD
 
 

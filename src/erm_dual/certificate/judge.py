@@ -8,7 +8,7 @@ import numpy as np
 from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate import polish
 from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
-from erm_dual.certificate.evaluation import evaluate, primal_point
+from erm_dual.certificate.evaluation import Evaluation, evaluate, primal_point
 from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
@@ -31,7 +31,7 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
         if problem.intercept:
             balance_last_digits(problem, alpha)
         result = evaluate(problem, w, b, alpha, tol, exact=True)
-    primal = _polished(problem, w, b, result.scores, min(result.score_error + 2 * EPS, tol / 8))
+    primal = _polished(problem, w, b, result, tol)
     if exact:  # rounding the polished w and b moved the scores
         w, b, (low, high) = primal.w, primal.intercept, primal.intercept_interval
         scores = evaluate(problem, w, b, alpha, tol, exact).scores
@@ -63,16 +63,16 @@ def _completed(problem: Problem, candidate: Candidate) -> tuple[Floats, float, F
     return w, b, alpha
 
 
-def _polished(problem: Problem, w: Floats, b: float, scores: Floats, hair: float) -> PrimalPoint:
+def _polished(problem: Problem, w: Floats, b: float, result: Evaluation, tol: float) -> PrimalPoint:
     """b at the midpoint of its interval, and margins at 1 clear of it however they are rounded."""
-    leeway = 0.0
+    scores, leeway, hair = result.scores, 0.0, min(result.score_error + 2 * EPS, tol / 8)
     if problem.intercept and not polish.intercept_is_pinned(problem, scores):
         low, high = polish.best_shifts(problem, scores)
         b, scores, leeway = b + (low + high) / 2, scores + (low + high) / 2, (high - low) / 2
     point = primal_point(problem, w, b, scores, leeway)
     penalty = problem.penalty(w) if problem.loss.kink_at_unit_margin else 0.0
     if penalty > 0:
-        t = polish.best_scale(problem, scores, penalty) * (1 + hair)
+        t = polish.best_scale(problem, scores, penalty, tol / 1000) * (1 + hair)
         scaled = primal_point(problem, t * w, t * b, t * scores, leeway)
         if scaled.value < point.value * (1 + 4 * hair):
             return scaled

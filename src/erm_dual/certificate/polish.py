@@ -16,13 +16,18 @@ _CHUNK = 4 * BLOCK
 
 def best_shifts(problem: Problem, scores: Floats) -> tuple[float, float]:
     """The interval of the t that minimize the risk at scores + t."""
-    return _minimizers(problem.code, problem.y, problem.sample_weight, scores, 0.0)
+    return _minimizers(problem.code, problem.y, problem.sample_weight, scores, 0.0, EPS)
 
 
-def best_scale(problem: Problem, scores: Floats, penalty: float) -> float:
-    """The t that minimizes P(t w, t b). It makes a separating hyperplane feasible."""
+def best_scale(problem: Problem, scores: Floats, penalty: float, precision: float) -> float:
+    """The t that minimizes P(t w, t b), rounded up. It makes a separating hyperplane feasible."""
     curvature = 2 * penalty * problem.total_weight
-    return 1.0 + _minimizers(problem.code, problem.y, problem.sample_weight, scores, curvature)[1]
+    return (
+        1.0
+        + _minimizers(problem.code, problem.y, problem.sample_weight, scores, curvature, precision)[
+            1
+        ]
+    )
 
 
 def intercept_is_pinned(problem: Problem, scores: Floats) -> bool:
@@ -61,7 +66,7 @@ def _line_of(y: Floats, s: Floats, z: Floats, scaling: bool) -> Floats:
 
 @kernel
 def _minimizers(
-    loss: LossCode, y: Floats, s: Floats, z: Floats, curvature: float
+    loss: LossCode, y: Floats, s: Floats, z: Floats, curvature: float, precision: float
 ) -> tuple[float, float]:
     """The interval of t that minimize the risk at z + t or, given a curvature, the risk at
     (1 + t) z plus curvature * (1 + t)^2 / 2. It is (0, 0) if there is no minimizer.
@@ -89,7 +94,7 @@ def _minimizers(
                 count += 1
         along, width = (
             _line_of(near[0, :count], near[1, :count], near[2, :count], scaling),
-            EPS * min(reach, unit),
+            max(precision, EPS * reach) if scaling else precision * min(reach, unit),
         )
         low = high = line.root(
             loss, along, q, offset - tilt, curvature, -reach, reach, 0.0, 0.0, width
