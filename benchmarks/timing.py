@@ -18,6 +18,8 @@ import erm_dual as ed
 
 TARGETS = (1e-3, 1e-6)
 LADDER = [10.0**-k for k in range(-1, 13)]
+#: After a fork OpenBLAS restarts its threads, which spin for a while. Everyone waits that out.
+SETTLE = 0.15
 
 
 class Point(NamedTuple):
@@ -49,6 +51,7 @@ def time_ours(case: Case, backend: str, tol: float, cap: float) -> tuple[float, 
     solution = run()  # compiles, if this is the first such case
     if solution.status != "optimal":
         return math.inf, solution
+    time.sleep(SETTLE)
     started = time.perf_counter()
     solution = run()
     return median_seconds(run, time.perf_counter() - started), solution
@@ -88,6 +91,7 @@ def _climb(peer: Peer, case: Case, optimum: float, cap: float, send: Callable) -
         case,
         1.0,
     )
+    time.sleep(SETTLE)
     send(None)
 
     def attempt(tol: float, targets: list[float]) -> float:

@@ -33,7 +33,7 @@ _GUARD = 1.5
 #: Resting rows return when the gap has shrunk by this factor, or after the work of so many passes.
 _RECHECK_GAP, _RECHECK_PASSES = 0.1, 10
 #: Beside the recent mean gain, a busy row gains this much, and a step that is skipped this little.
-_BUSY_GAIN, _SMALL_GAIN = 3.5, 0.3
+_BUSY_GAIN, _SMALL_GAIN = 3.5, 0.25
 #: Busy rows get extra visits when a pass leaves more than this share of the gap.
 _SLOW_RATE = 0.4
 #: Momentum starts at this pass. Pushing after every pass is unstable.
