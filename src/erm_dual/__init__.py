@@ -1,20 +1,9 @@
-"""Regularized risk minimization through its Lagrangian dual, with a proof of every answer."""
+"""Regularized risk minimization through its Lagrangian dual, with a proof of every answer.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+The public names are listed in `__init__.pyi`. Each is imported on first use, so that a solve needs
+no scikit-learn, and the command line's help no NumPy.
+"""
 
-if TYPE_CHECKING:
-    from erm_dual._exports import *  # noqa: F403
+import lazy_loader
 
-
-def __getattr__(name: str) -> Any:
-    """Load the library on first use, so that the command line's help needs no NumPy."""
-    exports = import_module("erm_dual._exports")
-    globals().update({key: getattr(exports, key) for key in [*exports.__all__, "__all__"]})
-    if name not in globals():
-        raise AttributeError(f"module 'erm_dual' has no attribute {name!r}")
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return list(__getattr__("__all__"))
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
