@@ -1,14 +1,24 @@
 """The library's main job, on a real data set."""
 
-from sklearn.datasets import load_breast_cancer
+from argparse import Namespace
+from typing import Any
 
-from erm_dual.backends.conic import installed_solvers
-from erm_dual.modeling import dual, primal
-from erm_dual.problem import soft_margin_svm
-from erm_dual.validation.cross_check import cross_check
+from erm_dual.cli import output
 
 
-def demo() -> int:
+def add_parser(commands: Any) -> None:
+    summary = "state, solve and cross-check an SVM on real data"
+    commands.add_parser("demo", help=summary, description=summary).set_defaults(run=run)
+
+
+def run(options: Namespace) -> int:
+    from sklearn.datasets import load_breast_cancer
+
+    from erm_dual.backends.conic import installed_solvers
+    from erm_dual.modeling import dual, primal
+    from erm_dual.problem import soft_margin_svm
+    from erm_dual.validation.cross_check import cross_check
+
     X, y = load_breast_cancer(return_X_y=True)
     svm = soft_margin_svm((X - X.mean(axis=0)) / X.std(axis=0), y, C=1.0, intercept=True)
     print("Wisconsin breast cancer data (Wolberg, Street and Mangasarian), standardized.\n")
@@ -20,4 +30,4 @@ def demo() -> int:
     print("Solving; the first run also compiles, for a few seconds.\n", flush=True)
     report = cross_check(svm, ["sdca", "osqp", interior_point])
     print(report, report.best, sep="\n\n")
-    return 0 if report.ok else 3
+    return output.GOOD if report.ok else output.UNDECIDED

@@ -1,0 +1,36 @@
+"""`erm-dual show`."""
+
+from argparse import Namespace
+from typing import Any
+
+from erm_dual.cli import output
+from erm_dual.cli.options import add_command, add_problem
+
+
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "show",
+        run,
+        "print a problem's primal, Lagrangian and dual",
+        "train.svm --svm soft --C 1 --intercept",
+        "houses.csv --target price --loss huber --delta 2 --lam 0.01 --latex",
+    )
+    parser.add_argument("--latex", action="store_true", help="print LaTeX in place of plain text")
+    add_problem(parser)
+
+
+def run(options: Namespace) -> int:
+    from erm_dual.cli.inputs import state_problem
+    from erm_dual.cli.reports import problem_fields
+    from erm_dual.modeling import dual, lagrangian, primal
+
+    problem, data = state_problem(options)
+    statements = {state.__name__: state(problem) for state in (primal, lagrangian, dual)}
+    text = {name: str(statement) for name, statement in statements.items()}
+    latex = {name: statement.latex() for name, statement in statements.items()}
+    if options.json:
+        output.print_json({**text, "latex": latex, "problem": problem_fields(problem, data)})
+    else:
+        print(*(latex if options.latex else text).values(), sep="\n\n")
+    return output.GOOD

@@ -1,0 +1,44 @@
+"""`erm-dual solve`."""
+
+from argparse import Namespace
+from typing import Any
+
+from erm_dual.cli import output
+from erm_dual.cli.options import add_accuracy, add_command, add_problem, solve_options
+
+_EXIT = {"optimal": output.GOOD, "infeasible": output.BAD, "not_converged": output.UNDECIDED}
+
+
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "solve",
+        run,
+        "train a model, and prove that it is optimal",
+        "train.svm --loss hinge --C 1 --intercept -o model.npz",
+        "train.svm --svm soft --C 2 --kernel rbf --gamma 0.5 --intercept --json",
+        "days.csv --target count --ignore date --one-hot season --loss poisson --lam 1e-3",
+    )
+    add_problem(parser)
+    add = add_accuracy(parser)
+    add("--backend", default="auto", help="auto (default), sdca, newton, osqp, ecos or clarabel")
+    add("--form", choices=["primal", "dual"], help="the program that a conic backend gets")
+
+
+def run(options: Namespace) -> int:
+    from erm_dual.cli import reports
+    from erm_dual.cli.inputs import state_problem
+    from erm_dual.cli.progress import progress_bar
+    from erm_dual.solving.solve import solve_quietly
+
+    problem, data = state_problem(options)
+    with progress_bar(options.tol) as progress:
+        solution = solve_quietly(
+            problem, options.backend, form=options.form, progress=progress, **solve_options(options)
+        )
+    if options.json:
+        fields = reports.solution_fields(solution)
+        output.print_json({**fields, "problem": reports.problem_fields(problem, data)})
+    else:
+        print(solution)
+    return _EXIT[solution.status]

@@ -1,0 +1,1 @@
+"""Reads data sets as people save them, and saves and loads solutions."""

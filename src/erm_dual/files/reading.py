@@ -1,0 +1,49 @@
+"""Reads a file in whichever format it has. The readers of text are imported only for text."""
+
+from erm_dual.arrays import Matrix
+from erm_dual.errors import InputError
+from erm_dual.files import archives
+from erm_dual.files.data import Data, Reading
+from erm_dual.files.streams import decode, read_bytes
+
+_TABLE_OPTIONS = ("ignore", "one_hot", "header", "decimal")
+
+
+def read_data(path: str, reading: Reading) -> Data:
+    """A data set from LIBSVM text, a table or a .npz file, which are told apart by content."""
+    content = read_bytes(path)
+    if archives.is_archive(content):
+        _refuse(path, "a NumPy file", reading, *_TABLE_OPTIONS, "index_base")
+        return archives.read_archive(path, content, reading)
+    from erm_dual.files import libsvm
+
+    text = decode(path, content, reading.encoding).split("\n")
+    del content
+    if libsvm.is_libsvm(text):
+        _refuse(path, "LIBSVM text", reading, *_TABLE_OPTIONS, "target", "weights")
+        return libsvm.read_libsvm(path, text, reading)
+    from erm_dual.files.tables import read_table
+
+    return read_table(path, text, reading)
+
+
+def read_array(path: str) -> Matrix:
+    """A vector or a matrix: from a table of numbers, a .npy file, or a .npz file of one matrix."""
+    content = read_bytes(path)
+    if archives.is_archive(content):
+        arrays = archives.read_arrays(path, content)
+        return next(iter(arrays.values())) if len(arrays) == 1 else archives.matrix(path, arrays)
+    from erm_dual.files.tables import Table
+
+    table = Table(path, decode(path, content).split("\n"), Reading())
+    columns = [i for i in table.columns.names if i not in table.columns.index]
+    array = table.numbers(columns, table.decimal_mark(columns))
+    return array.reshape(-1) if 1 in array.shape else array
+
+
+def _refuse(path: str, kind: str, reading: Reading, *options: str) -> None:
+    for name in options:
+        if (value := getattr(reading, name)) not in (None, (), []):
+            cause = f"--{name.replace('_', '-')} does not apply"
+            cause += f"; there is no file {value!r} either" * (name == "weights")
+            raise InputError(f"{path} is {kind}, to which {cause}")

@@ -1,0 +1,201 @@
+"""Finds the rows of a table among the lines of a file: not its title, comments or empty rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from itertools import compress, islice
+
+import numpy as np
+import polars as pl
+from clevercsv import Detector
+
+from erm_dual.errors import InputError
+from erm_dual.files.cells import MISSING, is_number, shortened
+
+#: "#" and a space, or "#" and no second cell. A row may begin with "#12" or "#N/A".
+_COMMENT = r"^\s*#([ #]|[^,;\t|]*[,;\t|\s]*$)"
+_EMPTY = r'^[,;|"\s\x1a]*$'
+_HEAD = 50  # the rows in which the header is sought
+_SHIELD = "\x1f"  # stands for a separator that was inside quotes
+
+
+class Rows:
+    """A table's header, if it has one, and its rows, each of `width` cells and free of quotes.
+
+    Args:
+        header: the line that holds the header, 0 if none does, or None to find it.
+        known: names in lower case that the header is expected to hold.
+    """
+
+    def __init__(
+        self, path: str, text: list[str], header: int | None, known: Collection[str] = ()
+    ) -> None:
+        self.path = path
+        raw = pl.Series(text, dtype=pl.String)
+        kept = ~raw.str.contains(f"{_COMMENT}|{_EMPTY}")
+        if not kept.any():
+            raise InputError(f"{path} holds no data")
+        self.separator, quote = _dialect(raw.filter(kept))
+        if self.separator == " ":
+            raw = raw.str.strip_chars().str.replace_all(r"\s+", " ")
+        if (quoted := kept & raw.str.contains(quote, literal=True)).any():
+            raw = self._unquoted(raw.to_list(), quoted.arg_true().to_list(), quote)
+            kept &= ~raw.str.contains(_EMPTY)
+        self._raw, self.lines = raw, kept.arg_true().to_numpy() + 1
+        line = self._header_line(known) if header is None else header
+        if line > len(raw):
+            raise InputError(f"{path} has no line {line}")
+        self.header = self._cells(line) if line else None
+        if line and re.match(_COMMENT, text[line - 1]):
+            self.header = self._cells(line, "# ")
+        self.lines = self.lines[self.lines > line]
+        while not line and len(self.lines) and self._is_title(self.lines[0]):
+            self.lines = self.lines[1:]
+        if not len(self.lines):
+            raise InputError(f"{path} has no rows of data")
+        self.width = self._usual_width if self.header is None else len(self.header)
+        self._body = self._even(raw.gather(self.lines - 1))
+
+    def read(
+        self, columns: list[int], as_numbers: bool = False, first: int | None = None
+    ) -> pl.DataFrame:
+        """Columns by position: as text, or as numbers, which are null unless plainly written."""
+        kind = pl.Float64 if as_numbers else pl.String
+        frame = pl.read_csv(
+            self._body,
+            has_header=False,
+            separator=self.separator,
+            quote_char=None,
+            schema={str(i): kind for i in range(self.width)},
+            columns=sorted(columns),
+            ignore_errors=True,
+            n_rows=first,
+        ).select(map(str, columns))
+        if as_numbers:
+            return frame
+        text = pl.all().fill_null("").str.replace_all(_SHIELD, self.separator, literal=True)
+        return frame.select(text.str.strip_chars().str.normalize("NFC"))
+
+    def _unquoted(self, text: list[str], quoted: list[int], quote: str) -> pl.Series:
+        """A row that spans several lines moves to its first, and leaves the others empty."""
+        form = {"delimiter": self.separator, "quotechar": quote, "skipinitialspace": True}
+        for i in quoted:
+            lines = (text[k] + " " for k in range(i, len(text)))
+            reader = csv.reader(lines, **form)  # type: ignore[arg-type]
+            try:
+                cells = next(reader)
+                if (span := reader.line_num) > 1:  # a stray quote would swallow rows
+                    next(csv.reader(text[i : i + span], strict=True, **form))  # type: ignore[arg-type]
+            except csv.Error as error:
+                raise InputError(f"{self.path}, line {i + 1}: a quote is not closed") from error
+            row = self.separator.join([c.strip().replace(self.separator, _SHIELD) for c in cells])
+            text[i : i + span] = [row] + [""] * (span - 1)
+        return pl.Series(text)
+
+    def _cells(self, line: int, prefix: str = "") -> list[str]:
+        row = self._raw[int(line) - 1].lstrip(prefix).rstrip(self.separator + " ")
+        return [cell.replace(_SHIELD, self.separator).strip() for cell in row.split(self.separator)]
+
+    @cached_property
+    def _head(self) -> dict[int, list[str]]:
+        return {int(line): self._cells(line) for line in self.lines[:_HEAD]}
+
+    @cached_property
+    def _usual_width(self) -> int:
+        """That of most of the first rows that hold a number."""
+        rows = [row for row in self._head.values() if any(map(is_number, row))]
+        counts = Counter(map(len, rows or self._head.values()))
+        return max(counts, key=lambda width: (counts[width], width))
+
+    @cached_property
+    def _numeric(self) -> list[bool]:
+        """Which columns hold a number in one of the last of the first rows."""
+        rows = (row for row in reversed(self._head.values()) if len(row) == self._usual_width)
+        return [any(map(is_number, column)) for column in zip(*islice(rows, 5), strict=True)]
+
+    def _census(self, row: list[str]) -> tuple[int, int]:
+        """How many numbers, and how many words, a row has where the table has numbers."""
+        cells = list(compress(row, self._numeric))
+        numbers = sum(map(is_number, cells))
+        return numbers, sum(not re.match(MISSING, cell) for cell in cells) - numbers
+
+    def _is_title(self, line: int) -> bool:
+        row = self._cells(line)
+        return len(row) < self._usual_width and not any(map(is_number, row))
+
+    def _header_line(self, known: Collection[str]) -> int:
+        """The row of names above the first row of numbers, or 0 if there is none."""
+        wide = {n: row for n, row in self._head.items() if len(row) >= self._usual_width - 1}
+        numeric, headers, first = sum(self._numeric), list[int](), int(self.lines[0])
+        for first, row in wide.items():
+            numbers, words = self._census(row)
+            if (words or not numeric) and any(cell.casefold() in known for cell in row):
+                return first
+            if numbers > words and len(row) >= self._usual_width:
+                if _counts_from_zero(row):
+                    return first if words or not row[0] else self._ambiguous(f"line {first}")
+                break
+            if words > numbers and words >= max(numeric - 1, 1) and len(row) >= self._usual_width:
+                headers.append(first)
+        if not numeric:
+            raise InputError(
+                f"{self.path} is neither LIBSVM text nor a table with numbers. For a table of text,"
+                " give --header LINE (0 for none) and --one-hot COLUMN"
+            )
+        if not headers:
+            return self._commented_header(first)
+        line = headers[-1]
+        if line - 1 in headers and len(wide[line - 1]) == len(wide[line]):  # such as a row of units
+            self._ambiguous(f"each of lines {line - 1} and {line}")
+        return line
+
+    def _commented_header(self, first: int) -> int:
+        """NumPy's savetxt writes the names as a comment."""
+        if first > 1 and self._raw[first - 2].startswith("#") and self.separator != " ":
+            row = self._cells(first - 1, "# ")
+            if len(row) == self._usual_width and not any(map(is_number, row)):
+                return first - 1
+        return 0
+
+    def _ambiguous(self, lines: str) -> int:
+        raise InputError(
+            f"{self.path}: {lines} may or may not be the header. Give --header LINE, or --header 0"
+            " if there is none"
+        )
+
+    def _even(self, rows: pl.Series) -> bytes:
+        """The rows as one text, if each has `width` cells and at most empty ones beyond them."""
+        counts = rows.str.count_matches(self.separator, literal=True).to_numpy() + 1
+        if (counts > self.width).any():
+            trimmed = rows.str.strip_chars_end(self.separator + " ")
+            filled = trimmed.str.count_matches(self.separator, literal=True).to_numpy() + 1
+            counts = np.maximum(np.minimum(counts, self.width), filled)
+            rows = trimmed + pl.Series(
+                [self.separator * k for k in (self.width - filled.astype(int))]
+            )
+        for row in np.flatnonzero(counts != self.width)[:1].tolist():
+            others = "the other rows have" if self.header is None else "the header has"
+            raise InputError(
+                f"{self.path}, line {self.lines[row]}: {shortened(rows[row])!r} has {counts[row]}"
+                f" cell{'s' * int(counts[row] != 1)}, but {others} {self.width}"
+            )
+        body: bytes = rows.str.join("\n").cast(pl.Binary).item()
+        return body
+
+
+def _dialect(rows: pl.Series) -> tuple[str, str]:
+    """The separator and the quote."""
+    sample = rows if len(rows) <= 30 else rows.head(15).extend(rows.tail(15))
+    text = "\n".join(sample.str.slice(0, 500).str.strip_chars(" "))
+    dialect = Detector().detect(text, delimiters=[",", ";", "\t", "|", " "])
+    if dialect is None:
+        return ",", '"'
+    return dialect.delimiter or ";", "'" if dialect.quotechar == "'" else '"'
+
+
+def _counts_from_zero(row: list[str]) -> bool:
+    """pandas names the columns of an array 0, 1, 2, ..."""
+    numbers = [cell for cell in row if is_number(cell)]
+    return len(numbers) >= 2 + 2 * (numbers == row) and numbers == [*map(str, range(len(numbers)))]

@@ -1,0 +1,95 @@
+"""From a path to its bytes or its text, and from bytes to a file that is never half written."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import secrets
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from erm_dual.errors import InputError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+#: The most bytes that a file may hold, once it is decompressed.
+LARGEST_FILE = 2**32
+#: Beyond this many bytes, a compressed file is measured before it is kept.
+_UNMEASURED = 2**27
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+
+
+def require_size(path: FilePath, size: int) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(f"{path} holds more than the limit of {LARGEST_FILE / 2**30:g} GiB")
+
+
+def read_bytes(path: FilePath) -> bytes:
+    """The contents, decompressed if the name ends in .gz, .bz2 or .xz. "-" is standard input."""
+    if path == "-":
+        return sys.stdin.buffer.read()
+    try:
+        require_size(path, os.stat(path).st_size)
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if (decompressor := DECOMPRESSORS.get(Path(path).suffix.lower())) is None:
+        return content
+    try:
+        with decompressor(io.BytesIO(content)) as stream:
+            if len(content := bytes(stream.read(_UNMEASURED))) == _UNMEASURED:
+                require_size(path, stream.seek(LARGEST_FILE + 1))
+                stream.seek(_UNMEASURED)
+                content += stream.read()
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{path} cannot be decompressed: {error}") from error
+    return content
+
+
+def decode(path: FilePath, content: bytes, encoding: str | None = None) -> str:
+    """Text whose lines end in "\\n". By default it is UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(content, cp_isolation=encodings, threshold=100).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(f"{path} is not text in the encoding {' or '.join(encodings)}")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: FilePath, encoding: str | None = None) -> str:
+    return decode(path, read_bytes(path), encoding)
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[IO[bytes]]:
+    """A stream whose contents take the place of the file at once, and only if all goes well."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # such as a pipe
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".{secrets.token_hex(8)}.part")
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error

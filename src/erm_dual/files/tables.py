@@ -1,0 +1,156 @@
+"""CSV, TSV and their kin, as a data set."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from erm_dual.arrays import Floats, Matrix
+from erm_dual.errors import InputError
+from erm_dual.files import cells
+from erm_dual.files.columns import Columns, listing
+from erm_dual.files.data import Data, Layout, Reading
+from erm_dual.files.rows import Rows
+from erm_dual.problem.checks import LARGEST
+
+#: With more one-hot columns than this, X is sparse.
+_DENSE_CATEGORIES = 100
+
+
+class Table:
+    """Reads a table's columns as numbers, labels or categories, and says where a bad cell is."""
+
+    def __init__(self, path: str, text: list[str], reading: Reading) -> None:
+        like, self.reading = reading.like, reading
+        known = [reading.target, reading.weights, *reading.ignore, *reading.one_hot]
+        known += like.columns if like is not None and like.named else []
+        names = {name.casefold() for name in known if name and not cells.is_number(name)}
+        self.rows = rows = Rows(path, text, reading.header, names)
+        self._plain = rows.read(list(range(rows.width)), as_numbers=True)
+        nulls = self._plain.null_count().row(0)
+        header = rows.header or [""] * rows.width
+        suspects = [i for i in range(rows.width) if not header[i] and nulls[i] == len(rows.lines)]
+        blank = {int(column.name) for column in self._text(suspects) if (column == "").all()}
+        self.columns = Columns(path, rows.header, [i for i in range(rows.width) if i not in blank])
+        self._irregular = {i for i in range(rows.width) if nulls[i]}
+        self.notes = list[str]()
+
+    def _text(self, positions: list[int]) -> Iterator[pl.Series]:
+        return iter(self.rows.read(positions) if positions else ())
+
+    def place(self, row: int, position: int) -> str:
+        return f"{self.rows.path}, line {self.rows.lines[row]}, {self.columns.describe(position)}"
+
+    def decimal_mark(self, positions: list[int]) -> str:
+        """That of these columns. 1.234 is taken at its word, but not between semicolons."""
+        if self.reading.decimal:
+            return self.reading.decimal
+        semicolons = self.rows.separator == ";"
+        if not semicolons and self._irregular.isdisjoint(positions):
+            return "."
+        if mark := cells.decimal_mark(self.rows.read(positions, first=1000)):
+            return mark
+        text = self.rows.read(positions)
+        if mark := cells.decimal_mark(text):
+            return mark
+        for column in text:
+            grouped = rf"^[-+]?\d+[{'.' if semicolons else ','}]\d{{3}}$"
+            for row in column.str.contains(grouped).arg_true()[:1]:
+                raise InputError(
+                    f"{self.place(row, int(column.name))}: the mark in {column[row]!r} may stand"
+                    " before decimals or between thousands. Give --decimal . or --decimal ,"
+                )
+        return "," if semicolons else "."
+
+    def numbers(self, positions: list[int], mark: str) -> Floats:
+        """These columns as a C-ordered matrix."""
+        frame = self._plain.select(map(str, positions))
+        irregular = [i for i in positions if mark == "," or i in self._irregular]
+        frame = frame.with_columns(cells.numbers(text, mark) for text in self._text(irregular))
+        X = frame.to_numpy(order="c")
+        if X.min() > -LARGEST and X.max() < LARGEST:
+            return X
+        row, column = map(int, np.unravel_index((np.abs(X) < LARGEST).argmin(), X.shape))
+        position, text = positions[column], next(self._text([positions[column]]))
+        cause = cells.complaint(text[row], frame[row, column])
+        if frame[:, column].is_null().all():
+            name = self.columns.names[position]
+            cause += f". The column holds no numbers: leave it out with --ignore {name!r}"
+            cause += f", or make features of its values with --one-hot {name!r}" * bool(text[row])
+        elif row == 0 and text[row] and self.rows.header is None:
+            cause += f". If this line is the header, give --header {self.rows.lines[0]}"
+        raise InputError(f"{self.place(row, position)}: {cause}")
+
+    def targets(self, position: int, mark: str) -> NDArray[Any]:
+        text = next(self._text([position]))
+        values = cells.numbers(text, mark)
+        return cells.targets(text, values, self.reading.labels, lambda i: self.place(i, position))
+
+    def indicators(self, position: int, values: list[str] | None) -> tuple[Matrix, list[str]]:
+        """A column of 0 and 1 for each of the `values`, by default those that occur."""
+        text = next(self._text([position]))
+        for row in (text == "").arg_true()[:1]:
+            raise InputError(f"{self.place(row, position)}: {cells.complaint('', None)}")
+        values = sorted(text.unique()) if values is None else values
+        codes = text.cast(pl.Enum(values), strict=False).to_physical()
+        if codes.has_nulls():
+            unseen = listing(text.filter(codes.is_null()).unique(maintain_order=True))
+            self.notes.append(f"{self.columns.describe(position)} has new values: {unseen}")
+        where = codes.is_not_null().arg_true().to_numpy(), codes.drop_nulls().to_numpy()
+        return sp.csr_array((np.ones(len(where[0])), where), (len(text), len(values))), values
+
+
+def read_table(path: str, text: list[str], reading: Reading) -> Data:
+    table, like = Table(path, text, reading), reading.like
+    columns, notes = table.columns, table.notes
+    coded: dict[int, list[str] | None]
+    if like is not None and like.features:
+        features, target, weights = columns.roles_like(like, reading)
+        pairs = zip(features, like.features, strict=True)
+        coded = {i: like.categories[name] for i, name in pairs if name in like.categories}
+    else:
+        features, target, weights = columns.roles(reading)
+        columns.require_distinct([*features] if target is None else [*features, target])
+        coded = {i: None for i in columns.chosen("--one-hot", reading.one_hot) if i in features}
+        if target is not None and reading.target is None:
+            notes.append(f"the target is {columns.describe(target)}; --target chooses another")
+        notes += [f"column {i + 1} has no name, and is left out" for i in columns.index - {target}]
+    numeric = [i for i in features if i not in coded]
+    mark = table.decimal_mark([i for i in (*numeric, target, weights) if i is not None])
+    blocks = [table.numbers(numeric, mark)] if numeric else []
+    categories = {}
+    for i in features:
+        if i in coded:
+            block, categories[columns.names[i]] = table.indicators(i, coded[i])
+            blocks.append(block)
+    X = _joined(blocks, sum(map(len, categories.values())))
+    try:
+        y = None if target is None else table.targets(target, mark)
+    except InputError as error:
+        if like is None:
+            raise
+        y = None
+        notes.append(f"the predictions are not scored, because of {error}")
+    layout = Layout(
+        X.shape[1],
+        [name for i, name in columns.names.items() if i not in columns.index],
+        columns.named,
+        [columns.names[i] for i in numeric] + list(categories),
+        None if target is None else columns.names[target],
+        categories,
+    )
+    sample_weight = None if weights is None else table.numbers([weights], mark)[:, 0]
+    return Data(path, X, y, layout, sample_weight, table.rows.lines, notes)
+
+
+def _joined(blocks: list[Matrix], categories: int) -> Matrix:
+    if categories > _DENSE_CATEGORIES:
+        return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
+    if categories == 0:
+        return blocks[0]
+    return np.hstack(
+        [block if isinstance(block, np.ndarray) else block.toarray() for block in blocks]
+    )
