@@ -4,7 +4,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-FLOOR = 1e-10
+import erm_dual as ed
+from erm_dual.comparison.timing import TARGETS
+
 ROWS, COLUMNS = 3, 4
 
 
@@ -14,34 +16,18 @@ def plot_gaps(results: list[dict], folder: Path) -> None:
     styles = {
         name: {"color": f"C{k % 10}", "marker": "os"[k // 10 % 2]} for k, name in enumerate(names)
     }
+    styles["erm_dual"] = {"color": "k", "marker": ".", "linewidth": 1.6}
     for page, first in enumerate(range(0, len(results), ROWS * COLUMNS), 1):
-        figure = Figure(figsize=(4 * COLUMNS, 3 * ROWS), layout="constrained")
+        figure, lines = Figure(figsize=(4 * COLUMNS, 3 * ROWS + 1), layout="constrained"), {}
         for k, result in enumerate(results[first : first + ROWS * COLUMNS], 1):
-            axes = figure.add_subplot(
-                ROWS, COLUMNS, k, xscale="log", yscale="log", ylim=(FLOOR / 2, 10)
-            )
-            # The history's clock starts after the input checks; end it at the whole call's time.
-            checks = max(0.0, min(result["ours"][-1], 1e9) - result["history"][-1][0])
-            _draw(
-                axes,
-                [(t + checks, gap) for t, gap in result["history"]],
-                "erm_dual",
-                color="k",
-                marker=".",
-            )
-            for name, points in result["peers"].items():
-                _draw(axes, sorted(points), name, markersize=3, linewidth=0.8, **styles[name])
-            axes.axhline(1e-6, color="0.7", linewidth=0.5)
+            curves = {"erm_dual": result["history"], **result["peers"]}
+            axes = figure.add_subplot(ROWS, COLUMNS, k)
+            ed.plots.accuracy(curves, TARGETS, ax=axes, styles=styles)
             axes.set_title(result["case"], fontsize=9)
-            axes.tick_params(which="both", labelsize=7)
-            axes.legend(fontsize=6)
-        figure.supxlabel("seconds")
+            axes.set_ylabel("")
+            axes.tick_params(labelsize=8)
+            axes.get_legend().remove()  # one legend serves the page
+            lines |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
+        figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=8)
         figure.supylabel("our relative gap; a peer's true suboptimality")
         figure.savefig(folder / f"gaps_{page}.png", dpi=90)
-
-
-def _draw(axes, points, label, **style) -> None:
-    if points:
-        axes.plot(
-            [t for t, _ in points], [max(gap, FLOOR) for _, gap in points], label=label, **style
-        )

@@ -7,15 +7,16 @@ import os
 import platform
 import re
 import statistics
-import warnings
 from importlib import metadata
 from pathlib import Path
 
 import cases
 import peers
-from timing import TARGETS, time_ours, time_peer, time_to
+from timing import time_peer
 
 import erm_dual as ed
+from erm_dual.comparison.scoring import Referee
+from erm_dual.comparison.timing import TARGETS, gap_history, time_backend, time_to
 
 #: Our conic backends join in where X has at most this many entries.
 CONIC_ENTRIES = 30_000
@@ -26,22 +27,22 @@ PACKAGES += ["cyanure", "glum", "scikit-learn-intelex", "cvxpy", "osqp", "ecos"]
 def race(case: cases.Case, backend: str, rivals: list[peers.Peer], cap: float, conic: bool) -> dict:
     """Our time to each target, and every peer's (seconds, suboptimality) points."""
     problem = case.problem()
-    optimum = ed.solve(problem, tol=1e-8, time_limit=120).primal_value
+    referee = Referee.certified(problem, TARGETS[-1], 120)
     result = {"case": str(case), "ours": [], "peers": {}, "conic": {}}
     for target in TARGETS:
-        seconds, solution = time_ours(case, backend, target, 120)
+        seconds, solution = time_backend(case.problem, backend, target, 120)
         result["ours"].append(seconds)
     result["backend"] = solution.backend
-    result["history"] = [(record.seconds, record.relative_gap) for record in solution.history]
+    result["history"] = gap_history(solution, seconds)
     for name in ("osqp", "ecos") if conic and problem.design.entries <= CONIC_ENTRIES else ():
         try:
-            result["conic"][name] = time_ours(case, name, TARGETS[-1], min(cap, 1.0))[0]
+            result["conic"][name] = time_backend(case.problem, name, TARGETS[-1], min(cap, 1.0))[0]
         except ed.UnsupportedError:
             continue
     for peer in (peer for peer in rivals if peer.takes(case)):
         # Only the fastest peer counts, so none need run much longer than the best so far.
         limit = min(cap, 2 * fastest(result, TARGETS[-1])[0])
-        result["peers"][peer.name] = time_peer(peer, case, optimum, limit)
+        result["peers"][peer.name] = time_peer(peer, case, referee, limit)
     return result
 
 
@@ -105,7 +106,6 @@ def main() -> None:
     parser.add_argument("--cap", type=float, default=2.0, help="seconds for one run of a peer")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     options = parser.parse_args()
-    warnings.simplefilter("ignore", ed.ConvergenceWarning)
 
     rivals = peers.installed([peer for peer in peers.PEERS if peer.dual or not options.sdca])
     chosen = (cases.on_text if options.sdca else cases.against_all_peers)(options.data)

@@ -1,0 +1,6 @@
+"""Times solvers to equal verified accuracy."""
+
+from erm_dual.comparison.contest import compare
+from erm_dual.comparison.report import Comparison
+
+__all__ = ["Comparison", "compare"]

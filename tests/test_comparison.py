@@ -1,0 +1,145 @@
+"""`compare`: who reaches which accuracy, and what it says of those who do not."""
+
+import json
+import math
+import os
+import time
+
+import numpy as np
+import pytest
+from data import random_data, random_metric, random_weights
+
+import erm_dual as ed
+from erm_dual.comparison import supervision, timing
+from erm_dual.comparison.contest import _restated
+from erm_dual.comparison.scoring import Referee
+
+X, y = random_data("squared")
+RIDGE = ed.Problem(X, y, "squared", C=2.0)
+EXACT = np.linalg.solve(X.T @ X + np.eye(5) / 2, X.T @ y)
+
+
+@pytest.fixture(autouse=True)
+def _without_pauses(monkeypatch):
+    monkeypatch.setattr(timing, "SETTLE", 0.0)
+    monkeypatch.setattr(supervision, "SETTLE", 0.0)
+
+
+def reached(report, name):
+    return [seconds < math.inf for seconds in report.seconds[name].values()]
+
+
+def ridge_value(w):
+    return np.mean((X @ w - y) ** 2) / 2 + RIDGE.lam / 2 * w @ w
+
+
+def gradient_descent(problem, tol):
+    w = np.zeros(5)
+    while np.linalg.norm(gradient := X.T @ (X @ w - y) / 60 + problem.lam * w) > tol:
+        w -= 0.3 * gradient
+    return w
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_backends_and_functions_are_judged_by_their_answers(isolate):
+    def sloppy(problem, tol):
+        return 1.005 * EXACT, 0.0
+
+    solvers = ["newton", ed.SDCA(), gradient_descent, sloppy, lambda problem: EXACT[None]]
+    report = ed.compare(RIDGE, solvers, isolate=isolate)
+    assert {name: reached(report, name) for name in report.seconds} == {
+        "newton": [True, True],
+        "sdca": [True, True],
+        "gradient_descent": [True, True],
+        "sloppy": [True, False],
+        "<lambda>": [True, True],
+    }
+    assert report.ok
+    assert report.optimum == pytest.approx(ridge_value(EXACT), rel=1e-9)
+    excess = ridge_value(1.005 * EXACT) / ridge_value(EXACT) - 1
+    assert report.curves["sloppy"][0].suboptimality == pytest.approx(excess, rel=1e-4)
+    assert report.notes == {"sloppy": f"its best was {excess:.1e} above the optimum"}
+    assert len(report.curves["<lambda>"]) == 1
+    assert "not reached" in next(line for line in str(report).splitlines() if "sloppy " in line)
+
+
+def test_the_ladder_stops_at_the_finest_target_and_tries_half_a_rung_back():
+    tried = []
+
+    def solver(problem, tol):
+        tried.append(tol)
+        return EXACT * (tol < 0.05)
+
+    ed.compare(RIDGE, [solver], targets=1e-4, isolate=False)
+    assert list(dict.fromkeys(tried[1:])) == pytest.approx([10, 1, 0.1, 0.01, 0.01 * 10**0.5])
+
+
+def test_a_function_may_refuse_some_tolerances():
+    report = ed.compare(RIDGE, {"mine": lambda problem, tol: ed.solve(problem, tol=tol)})
+    assert reached(report, "mine") == [True, True]
+    assert not report.notes
+
+
+@pytest.mark.parametrize(
+    ("solver", "note"),
+    [
+        (lambda problem, tol: 1 / 0, "ZeroDivisionError"),
+        (lambda problem, tol: None, "must return w or (w, b)"),
+        (lambda problem, tol: EXACT[:3], "5 columns"),
+        (lambda problem, tol: (EXACT, 0.1), "no intercept"),
+        (lambda problem, tol: EXACT * np.nan, "inf above"),
+        (lambda problem, tol: time.sleep(600), "took more than"),
+        (lambda problem, tol: os._exit(3), "exit code 3"),
+    ],
+)
+def test_a_broken_function_gets_a_note_and_no_time(solver, note):
+    report = ed.compare(RIDGE, {"mine": solver}, time_limit=0.2 if "took" in note else 30)
+    assert note in report.notes["mine"]
+    assert reached(report, "mine") == [False, False]
+    assert not report.ok
+
+
+def test_json_holds_the_table_and_nothing_infinite():
+    problem = ed.Problem(*random_data("logistic"), "logistic", C=1.0)
+    report = ed.compare(problem, ["newton", "osqp", lambda problem: np.zeros(5)], targets=[1e-5])
+    data = json.loads(report.to_json(), parse_constant=pytest.fail)
+    assert data["seconds"] == {"newton": [report.seconds["newton"][1e-5]], "<lambda>": [None]}
+    assert data["fastest"] == ["newton"]
+    assert list(data["skipped"]) == ["osqp"]
+
+
+def test_a_hard_margin_answer_is_scaled_out_of_the_margin():
+    svm = ed.hard_margin_svm(*random_data("hard_margin"))
+    w, referee = ed.solve(svm, tol=1e-10).w, Referee.certified(svm, 1e-6, 60)
+    assert abs(referee.suboptimality(0.999 * w)) < 1e-7
+    assert referee.suboptimality(-w) == math.inf
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"H": random_metric(5)}, {"H": np.arange(1.0, 6)}, {"sample_weight": random_weights(60)}],
+)
+def test_each_run_gets_the_same_problem_afresh(options):
+    problem = ed.soft_margin_svm(*random_data("hinge"), C=3.0, intercept=True, **options)
+    again = _restated(problem)
+    assert again.design is not problem.design
+    assert ed.solve(again).primal_value == ed.solve(problem).primal_value
+
+
+@pytest.mark.parametrize(
+    ("problem", "options", "message"),
+    [
+        (RIDGE, {"backends": "sdca"}, "must be a list"),
+        (RIDGE, {"backends": []}, "at least one"),
+        (RIDGE, {"backends": ["sdac"]}, "unknown"),
+        (RIDGE, {"backends": [lambda X, y, C: 0]}, r"must take \(problem, tol\)"),
+        (RIDGE, {"targets": [1e-3, 2]}, "below 1"),
+        (RIDGE, {"targets": 1e-30}, "cannot verify"),
+        (RIDGE, {"time_limit": 0}, "time_limit"),
+        (ed.hard_margin_svm([[1.0], [1.0]], [0, 1]), {}, "infeasible"),
+        (ed.Problem(X, 0 * y, "squared", C=1), {}, "optimum is 0"),
+    ],
+)
+def test_bad_input_is_named(problem, options, message):
+    with pytest.raises(ed.InputError, match=message):
+        ed.compare(problem, **options)
