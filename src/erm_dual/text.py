@@ -1,5 +1,6 @@
-"""Plain-text layout for everything that prints."""
+"""The layout of everything that prints."""
 
+import html
 from collections.abc import Sequence
 
 
@@ -8,6 +9,14 @@ class Printable:
 
     def __repr__(self) -> str:
         return str(self)
+
+    def _repr_html_(self) -> str | None:
+        """The same text, which scrolls where a notebook would wrap it and break its columns."""
+        if hasattr(self, "_repr_latex_"):
+            return None  # a notebook prefers HTML, which would hide the mathematics
+        title, *lines = html.escape(str(self)).split("\n")
+        body = "\n".join([f"<b>{title}</b>", *lines])
+        return f'<pre style="white-space: pre; overflow-x: auto">{body}</pre>'
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -24,8 +24,11 @@ def _grammar(mark: str) -> str:
     return rf"^[-+{_MINUS}]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?$"
 
 
+_NUMBER = re.compile("|".join(map(_grammar, _OTHER)))
+
+
 def is_number(cell: str) -> bool:
-    return any(re.match(_grammar(mark), cell) for mark in _OTHER)
+    return _NUMBER.match(cell) is not None
 
 
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:

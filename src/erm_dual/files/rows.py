@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 from itertools import compress, islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -57,26 +58,34 @@ class Rows:
             raise InputError(f"{path} has no rows of data")
         self.width = self._usual_width if self.header is None else len(self.header)
         self._body = self._even(raw.gather(self.lines - 1))
+        self.has_marks = b"." in self._body or b"," in self._body
 
-    def read(
-        self, columns: list[int], as_numbers: bool = False, first: int | None = None
-    ) -> pl.DataFrame:
-        """Columns by position: as text, or as numbers, which are null unless plainly written."""
-        kind = pl.Float64 if as_numbers else pl.String
-        frame = pl.read_csv(
-            self._body,
+    def text(self, columns: list[int], first: int | None = None) -> pl.DataFrame:
+        """The cells of these columns, in all the rows or in the first few."""
+        if not columns:
+            return pl.DataFrame()
+        frame = self._read(self._body, pl.String, columns=sorted(set(columns)), n_rows=first)
+        cells = pl.all().fill_null("").str.replace_all(_SHIELD, self.separator, literal=True)
+        return frame.select(cells.str.strip_chars().str.normalize("NFC"))
+
+    def plain_numbers(self, mark: str) -> pl.DataFrame:
+        """Every cell as a number, or null unless it is plainly written with this decimal mark."""
+        if mark == ".":
+            return self._read(self._body, pl.Float64)
+        body = self._body.replace(b".", b"_")
+        return self._read(body, pl.Float64, decimal_comma=self.separator != ",")
+
+    def _read(self, body: bytes, kind: type[pl.DataType], **options: Any) -> pl.DataFrame:
+        """Columns are named by their positions."""
+        return pl.read_csv(
+            body,
             has_header=False,
             separator=self.separator,
             quote_char=None,
             schema={str(i): kind for i in range(self.width)},
-            columns=sorted(columns),
             ignore_errors=True,
-            n_rows=first,
-        ).select(map(str, columns))
-        if as_numbers:
-            return frame
-        text = pl.all().fill_null("").str.replace_all(_SHIELD, self.separator, literal=True)
-        return frame.select(text.str.strip_chars().str.normalize("NFC"))
+            **options,
+        )
 
     def _unquoted(self, text: list[str], quoted: list[int], quote: str) -> pl.Series:
         """A row that spans several lines moves to its first, and leaves the others empty."""
@@ -131,11 +140,16 @@ class Rows:
         numeric, headers, first = sum(self._numeric), list[int](), int(self.lines[0])
         for first, row in wide.items():
             numbers, words = self._census(row)
-            if (words or not numeric) and any(cell.casefold() in known for cell in row):
+            hits = {cell for cell in row if cell.casefold() in known}
+            if not all(map(is_number, hits)) or len(hits) == len(row) > 1:
                 return first
             if numbers > words and len(row) >= self._usual_width:
                 if _counts_from_zero(row):
-                    return first if words or not row[0] else self._ambiguous(f"line {first}")
+                    return (
+                        first
+                        if words or (self._numeric[0] and not row[0])
+                        else self._ambiguous(f"line {first}")
+                    )
                 break
             if words > numbers and words >= max(numeric - 1, 1) and len(row) >= self._usual_width:
                 headers.append(first)
@@ -198,4 +212,4 @@ def _dialect(rows: pl.Series) -> tuple[str, str]:
 def _counts_from_zero(row: list[str]) -> bool:
     """pandas names the columns of an array 0, 1, 2, ..."""
     numbers = [cell for cell in row if is_number(cell)]
-    return len(numbers) >= 2 + 2 * (numbers == row) and numbers == [*map(str, range(len(numbers)))]
+    return len(numbers) >= 3 + (numbers == row) and numbers == [*map(str, range(len(numbers)))]

@@ -1,6 +1,6 @@
 """CSV, TSV and their kin, as a data set."""
 
-from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,21 +25,23 @@ class Table:
 
     def __init__(self, path: str, text: list[str], reading: Reading) -> None:
         like, self.reading = reading.like, reading
-        known = [reading.target, reading.weights, *reading.ignore, *reading.one_hot]
+        given = [reading.target, reading.weights, *reading.ignore, *reading.one_hot]
+        known = [name for name in given if name and not cells.is_number(name)]
         known += like.columns if like is not None and like.named else []
-        names = {name.casefold() for name in known if name and not cells.is_number(name)}
-        self.rows = rows = Rows(path, text, reading.header, names)
-        self._plain = rows.read(list(range(rows.width)), as_numbers=True)
-        nulls = self._plain.null_count().row(0)
-        header = rows.header or [""] * rows.width
-        suspects = [i for i in range(rows.width) if not header[i] and nulls[i] == len(rows.lines)]
-        blank = {int(column.name) for column in self._text(suspects) if (column == "").all()}
-        self.columns = Columns(path, rows.header, [i for i in range(rows.width) if i not in blank])
-        self._irregular = {i for i in range(rows.width) if nulls[i]}
+        self.rows = rows = Rows(path, text, reading.header, {name.casefold() for name in known})
+        self._plain = cache(rows.plain_numbers)
+        blank = [i for i in range(rows.width) if not (rows.header and rows.header[i])]
+        for first in (1, None):
+            blank = [int(column.name) for column in rows.text(blank, first) if (column == "").all()]
+        self.columns = Columns(path, rows.header, sorted({*range(rows.width)} - {*blank}))
         self.notes = list[str]()
 
-    def _text(self, positions: list[int]) -> Iterator[pl.Series]:
-        return iter(self.rows.read(positions) if positions else ())
+    def _text(self, position: int) -> pl.Series:
+        return self.rows.text([position]).to_series()
+
+    def _irregular(self, positions: list[int], mark: str) -> list[int]:
+        nulls = self._plain(mark).null_count().row(0)
+        return [i for i in positions if nulls[i]]
 
     def place(self, row: int, position: int) -> str:
         return f"{self.rows.path}, line {self.rows.lines[row]}, {self.columns.describe(position)}"
@@ -49,11 +51,11 @@ class Table:
         if self.reading.decimal:
             return self.reading.decimal
         semicolons = self.rows.separator == ";"
-        if not semicolons and self._irregular.isdisjoint(positions):
-            return "."
-        if mark := cells.decimal_mark(self.rows.read(positions, first=1000)):
+        if mark := cells.decimal_mark(self.rows.text(positions[:50], first=100)):
             return mark
-        text = self.rows.read(positions)
+        if semicolons and not self.rows.has_marks:
+            return "."
+        text = self.rows.text(positions if semicolons else self._irregular(positions, "."))
         if mark := cells.decimal_mark(text):
             return mark
         for column in text:
@@ -67,14 +69,14 @@ class Table:
 
     def numbers(self, positions: list[int], mark: str) -> Floats:
         """These columns as a C-ordered matrix."""
-        frame = self._plain.select(map(str, positions))
-        irregular = [i for i in positions if mark == "," or i in self._irregular]
-        frame = frame.with_columns(cells.numbers(text, mark) for text in self._text(irregular))
+        frame = self._plain(mark)[:, positions]
+        irregular = self.rows.text(self._irregular(positions, mark))
+        frame = frame.with_columns(cells.numbers(text, mark) for text in irregular)
         X = frame.to_numpy(order="c")
         if X.min() > -LARGEST and X.max() < LARGEST:
             return X
         row, column = map(int, np.unravel_index((np.abs(X) < LARGEST).argmin(), X.shape))
-        position, text = positions[column], next(self._text([positions[column]]))
+        position, text = positions[column], self._text(positions[column])
         cause = cells.complaint(text[row], frame[row, column])
         if frame[:, column].is_null().all():
             name = self.columns.names[position]
@@ -85,13 +87,13 @@ class Table:
         raise InputError(f"{self.place(row, position)}: {cause}")
 
     def targets(self, position: int, mark: str) -> NDArray[Any]:
-        text = next(self._text([position]))
+        text = self._text(position)
         values = cells.numbers(text, mark)
         return cells.targets(text, values, self.reading.labels, lambda i: self.place(i, position))
 
     def indicators(self, position: int, values: list[str] | None) -> tuple[Matrix, list[str]]:
         """A column of 0 and 1 for each of the `values`, by default those that occur."""
-        text = next(self._text([position]))
+        text = self._text(position)
         for row in (text == "").arg_true()[:1]:
             raise InputError(f"{self.place(row, position)}: {cells.complaint('', None)}")
         values = sorted(text.unique()) if values is None else values
