@@ -157,6 +157,8 @@ def test_what_pandas_writes_is_read_to_the_last_bit(
         (BODY.replace("1.5,", ""), "line 1.*2 cells, but the other rows have 3"),
         (CLEAN.replace("4,", "4,9,"), "line 3.*4 cells, but the header has 3"),
         (CLEAN + "Total\n", "line 6.*1 cell,"),
+        (CLEAN + "10.5,2012.9,Total\n", "line 6: this row holds the sums"),
+        (BODY * 10 + "105,20128.75,oui\n", "line 41: this row holds the sums"),
         (CLEAN + CLEAN, "line 6.*'größe' is not a number"),
         (CLEAN.replace("oui", '"oui', 1), "line 2: a quote is not closed"),
         ('a,b\n1,"x\ny"\n,z\n', "line 4, column 'a'"),

@@ -48,9 +48,9 @@ class Rows:
         line = self._header_line(known) if header is None else header
         if line > len(raw):
             raise InputError(f"{path} has no line {line}")
-        self.header = self._cells(line) if line else None
+        self.header = self.cells(line) if line else None
         if line and re.match(_COMMENT, text[line - 1]):
-            self.header = self._cells(line, "# ")
+            self.header = self.cells(line, "# ")
         self.lines = self.lines[self.lines > line]
         while not line and len(self.lines) and self._is_title(self.lines[0]):
             self.lines = self.lines[1:]
@@ -103,13 +103,13 @@ class Rows:
             text[i : i + span] = [row] + [""] * (span - 1)
         return pl.Series(text)
 
-    def _cells(self, line: int, prefix: str = "") -> list[str]:
+    def cells(self, line: int, prefix: str = "") -> list[str]:
         row = self._raw[int(line) - 1].lstrip(prefix).rstrip(self.separator + " ")
         return [cell.replace(_SHIELD, self.separator).strip() for cell in row.split(self.separator)]
 
     @cached_property
     def _head(self) -> dict[int, list[str]]:
-        return {int(line): self._cells(line) for line in self.lines[:_HEAD]}
+        return {int(line): self.cells(line) for line in self.lines[:_HEAD]}
 
     @cached_property
     def _usual_width(self) -> int:
@@ -131,7 +131,7 @@ class Rows:
         return numbers, sum(not re.match(MISSING, cell) for cell in cells) - numbers
 
     def _is_title(self, line: int) -> bool:
-        row = self._cells(line)
+        row = self.cells(line)
         return len(row) < self._usual_width and not any(map(is_number, row))
 
     def _header_line(self, known: Collection[str]) -> int:
@@ -168,7 +168,7 @@ class Rows:
     def _commented_header(self, first: int) -> int:
         """NumPy's savetxt writes the names as a comment."""
         if first > 1 and self._raw[first - 2].startswith("#") and self.separator != " ":
-            row = self._cells(first - 1, "# ")
+            row = self.cells(first - 1, "# ")
             if len(row) == self._usual_width and not any(map(is_number, row)):
                 return first - 1
         return 0

@@ -1,5 +1,6 @@
 """CSV, TSV and their kin, as a data set."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ from erm_dual.problem.checks import LARGEST
 
 #: With more one-hot columns than this, X is sparse.
 _DENSE_CATEGORIES = 100
+_TOTAL = r"(?i)^(grand )?(totals?|sum)\W*$"
 
 
 class Table:
@@ -82,9 +84,19 @@ class Table:
             name = self.columns.names[position]
             cause += f". The column holds no numbers: leave it out with --ignore {name!r}"
             cause += f", or make features of its values with --one-hot {name!r}" * bool(text[row])
-        elif row == 0 and text[row] and self.rows.header is None:
+        elif row == 0 and self.rows.header is None and not re.match(cells.MISSING, text[row]):
             cause += f". If this line is the header, give --header {self.rows.lines[0]}"
         raise InputError(f"{self.place(row, position)}: {cause}")
+
+    def refuse_totals(self, X: Floats) -> None:
+        """A spreadsheet's row of sums would pass for a row of data."""
+        sums = np.isclose(X[:-1].sum(axis=0), X[-1], rtol=1e-3, atol=0)[X[-1] != 0]
+        is_titled = any(re.search(_TOTAL, cell) for cell in self.rows.cells(self.rows.lines[-1]))
+        if len(X) > 2 and (sums.any() if is_titled else len(X) > 20 and sums.sum() == len(sums) > 1):
+            raise InputError(
+                f"{self.rows.path}, line {self.rows.lines[-1]}: this row holds the sums of the rows"
+                ' above it. Delete it, or put "# " before it'
+            )
 
     def targets(self, position: int, mark: str) -> NDArray[Any]:
         text = self._text(position)
@@ -123,6 +135,8 @@ def read_table(path: str, text: list[str], reading: Reading) -> Data:
     numeric = [i for i in features if i not in coded]
     mark = table.decimal_mark([i for i in (*numeric, target, weights) if i is not None])
     blocks = [table.numbers(numeric, mark)] if numeric else []
+    if numeric and like is None:
+        table.refuse_totals(blocks[0])
     categories = {}
     for i in features:
         if i in coded:
