@@ -29,7 +29,10 @@ def read_data(path: str, reading: Reading) -> Data:
 
 def read_array(path: str) -> Matrix:
     """A vector or a matrix: from a table of numbers, a .npy file, or a .npz file of one matrix."""
-    content = read_bytes(path)
+    return parse_array(path, read_bytes(path))
+
+
+def parse_array(path: str, content: bytes) -> Matrix:
     if archives.is_archive(content):
         arrays = archives.read_arrays(path, content)
         return next(iter(arrays.values())) if len(arrays) == 1 else archives.matrix(path, arrays)

@@ -10,7 +10,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -22,10 +22,10 @@ FilePath: TypeAlias = str | os.PathLike[str]
 LARGEST_FILE = 2**32
 #: Beyond this many bytes, a compressed file is measured before it is kept.
 _UNMEASURED = 2**27
-DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
 }
 
 
@@ -35,16 +35,20 @@ def require_size(path: FilePath, size: int) -> None:
 
 
 def read_bytes(path: FilePath) -> bytes:
-    """The contents, decompressed if the name ends in .gz, .bz2 or .xz. "-" is standard input."""
-    if path == "-":
-        return sys.stdin.buffer.read()
+    """The contents, decompressed if they are gzip, bzip2 or xz. "-" is standard input."""
     try:
-        require_size(path, os.stat(path).st_size)
-        content = Path(path).read_bytes()
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
+            require_size(path, 0 if path == "-" else os.stat(path).st_size)
+            content = stream.read()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if (decompressor := DECOMPRESSORS.get(Path(path).suffix.lower())) is None:
-        return content
+    for signature, decompressor in _DECOMPRESSORS.items():
+        if content.startswith(signature):
+            return _decompressed(path, content, decompressor)
+    return content
+
+
+def _decompressed(path: FilePath, content: bytes, decompressor: Callable[..., Any]) -> bytes:
     try:
         with decompressor(io.BytesIO(content)) as stream:
             if len(content := bytes(stream.read(_UNMEASURED))) == _UNMEASURED:
