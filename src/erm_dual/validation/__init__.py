@@ -1,1 +1,1 @@
-"""Checks of solvers against each other."""
+"""Checks of solvers: ours against each other, and someone else's against a proved optimum."""

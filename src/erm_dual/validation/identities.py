@@ -1,0 +1,208 @@
+"""The identities that tie a loss's methods to its `value`, each tested by brute-force search."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.compiled import loss_calls
+from erm_dual.losses import Loss
+from erm_dual.losses.code import compile_loss
+
+_POINTS = 600
+#: A search covers about +-1e7, and finds a maximum to within this share of 1 + its size.
+_REACH, _SLACK = 17.0, 1e-6
+_ROUNDING = 1e-10
+
+
+class Counterexample(NamedTuple):
+    fault: str
+    values: dict[str, float]
+
+    def __str__(self) -> str:
+        shown = ", ".join(f"{name} = {value:.9g}" for name, value in self.values.items())
+        return f"{self.fault}: {shown}" if shown else self.fault
+
+
+class Probe:
+    """The compiled loss, as solvers see it, and random points (z, y, alpha) to try it at."""
+
+    def __init__(self, loss: Loss, targets: Floats, random: np.random.Generator) -> None:
+        self.loss, self.code, self.random = loss, compile_loss(loss), random
+        self.y = random.choice(targets, _POINTS)
+        self.z = self.y * random.integers(2, size=_POINTS) + self.spread() * random.normal(
+            size=_POINTS
+        )
+        self.low, self.high = loss_calls.bounds(self.code, self.y)
+        low, high = np.maximum(self.low, -8.0), np.minimum(self.high, 8.0)
+        share = np.clip(random.uniform(-0.1, 1.1, _POINTS), 0, 1)  # some are on the ends
+        shrunk = (low + share * (high - low)) * random.choice([1, 1, 0.1, 0.01], _POINTS)
+        self.alpha = np.clip(shrunk, self.low, self.high)
+
+    def spread(self) -> Floats:
+        return np.power(10.0, self.random.uniform(-1.5, 1.2, _POINTS))
+
+    def _apply(self, function: Callable[..., Floats], x: Floats) -> Floats:
+        """To one value for each point, or to several rows of those."""
+        return function(self.code, x.flatten(), np.resize(self.y, x.size)).reshape(x.shape)
+
+    def value(self, z: Floats) -> Floats:
+        return self._apply(loss_calls.values, z)
+
+    def conjugate(self, alpha: Floats) -> Floats:
+        return self._apply(loss_calls.conjugates, alpha)
+
+    def step(self, z: Floats, q: float) -> tuple[Floats, Floats]:
+        return loss_calls.steps(self.code, self.alpha, z, q, self.y)
+
+    def example(self, is_fine: Any, fault: str, **values: Any) -> Counterexample | None:
+        """The point with the smallest numbers, of those that are not fine."""
+        if np.all(is_fine):
+            return None
+        columns = {name: np.broadcast_to(x, _POINTS) for name, x in {"y": self.y, **values}.items()}
+        size = sum(np.minimum(np.nan_to_num(np.abs(x)), 1e9) for x in columns.values())
+        i = np.where(is_fine, np.inf, size).argmin()
+        return Counterexample(fault, {name: float(x[i]) for name, x in columns.items()})
+
+
+def _argmax(
+    f: Callable[[Floats], Floats], centre: Any, low: Any = None, high: Any = None
+) -> Floats:
+    """Of a concave function for each point, on ever finer grids of centre + sinh(t)."""
+    t, width, points = np.zeros(_POINTS), _REACH, np.arange(_POINTS)
+    for _ in range(14):
+        grid = np.clip(t + width * np.linspace(-1, 1, 33)[:, None], -_REACH, _REACH)
+        x = np.clip(centre + np.sinh(grid), low, high)
+        # Of equal values, as on a flat stretch or past an end, take the nearest to the centre.
+        best = np.lexsort((np.abs(grid), -np.nan_to_num(f(x), nan=-np.inf)), axis=0)[0]
+        t, width = grid[best, points], width / 16
+    return np.asarray(x[best, points])
+
+
+def _infimum(probe: Probe) -> Counterexample | None:
+    values, z = probe.value(probe.z), _argmax(lambda z: -probe.value(z), probe.y)
+    least = probe.value(z)
+    return probe.example(
+        values >= 0, "value is negative or NaN", z=probe.z, value=values
+    ) or probe.example(
+        (least >= -_ROUNDING) & (least <= _SLACK), "the least value must be 0", z=z, value=least
+    )
+
+
+def _convexity(probe: Probe) -> Counterexample | None:
+    width = probe.spread()
+    below, middle, above = (probe.value(probe.z + k * width) for k in (-1, 0, 1))
+    chord = (below + above) / 2
+    return probe.example(
+        middle <= chord + _ROUNDING * (1 + np.abs(chord)),
+        "it is not convex, since value(z) is above the mean of the values at z - h and z + h",
+        z=probe.z,
+        h=width,
+        value=middle,
+        mean=chord,
+    )
+
+
+def _conjugate(probe: Probe) -> Counterexample | None:
+    """A conjugate that is too small makes proofs false. One that is too large prevents them."""
+    alpha, given = probe.alpha, probe.conjugate(probe.alpha)
+    z = _argmax(lambda z: -alpha * z - probe.value(z) - _ROUNDING * np.abs(alpha * z), probe.y)
+    found, size = -alpha * z - probe.value(z), 1 + np.abs(alpha * z)
+    values = {"alpha": alpha, "conjugate": given, "z": z, "bound": found}
+    return probe.example(
+        given >= found - _ROUNDING * size,
+        "conjugate(alpha) is NaN or below its Fenchel-Young bound, -alpha z - value(z)",
+        **values,
+    ) or probe.example(
+        given <= found + _SLACK * (1 + np.abs(found)),
+        "conjugate(alpha) is above the largest bound -alpha z - value(z)",
+        **values,
+    )
+
+
+def _domain(probe: Probe) -> Counterexample | None:
+    """It holds minus every slope of the loss. If it holds more, the conjugate's check fails."""
+    width = probe.spread()
+    here, there = probe.value(probe.z), probe.value(probe.z + width)
+    alpha, error = (here - there) / width, _ROUNDING * (1 + here + there) / width
+    is_inside = (probe.low - error <= alpha) & (alpha <= probe.high + error)
+    return probe.example(
+        is_inside | ~np.isfinite(alpha),
+        "the domain (low, high) lacks alpha = (value(z) - value(z + h)) / h",
+        z=probe.z,
+        h=width,
+        alpha=alpha,
+        low=probe.low,
+        high=probe.high,
+    )
+
+
+def _step(probe: Probe) -> Counterexample | None:
+    alpha, z = probe.alpha, probe.z
+    for q in [1.0, 0.1, 10.0, 1e-3, 1e3] + [0.0] * probe.loss.smooth:
+
+        def gain(a: Floats, q: float = q) -> Floats:
+            return np.negative(probe.conjugate(a) + (a - alpha) * z + q / 2 * (a - alpha) ** 2)
+
+        given, best = probe.step(z, q)[0], _argmax(gain, alpha, probe.low, probe.high)
+        is_best = gain(given) >= gain(best) - _ROUNDING * (1 + np.abs(gain(best)))
+        is_best |= (q == 0) & (probe.value(z) == np.inf)  # the slope overflows with the value
+        fault = "step(alpha, z, q) is not the maximizer"
+        if example := probe.example(is_best, fault, alpha=alpha, z=z, q=q, step=given, better=best):
+            return example
+    return None
+
+
+def _curvature(probe: Probe) -> Counterexample | None:
+    """1 / (q + curvature) is minus the step's slope in z, on one side at least."""
+    (a, given), nudge = probe.step(probe.z, 1.0), 1e-6 * (1 + np.abs(probe.z))
+    left, right = ((a - probe.step(probe.z + h, 1.0)[0]) / h for h in (-nudge, nudge))
+    is_slope = (np.minimum(left, right) - 1e-4 <= given) & (given <= np.maximum(left, right) + 1e-4)
+    return probe.example(
+        is_slope,
+        "curvature(a) disagrees with the slope of the step, which implies another",
+        a=a,
+        curvature=1 / given - 1,
+        implied=1 / right - 1,
+    )
+
+
+def _cvxpy_form(
+    probe: Probe, method: str, name: str, x: Floats, expected: Floats
+) -> Counterexample | None:
+    import cvxpy as cp
+
+    variable = cp.Variable(_POINTS, value=x)
+    try:
+        form = cp.Constant(0) + getattr(probe.loss, method)(variable, probe.y)
+        if form.shape != x.shape:
+            return Counterexample(
+                f"it must give one entry for each row, not shape {form.shape}", {}
+            )
+        if not form.is_convex():
+            return Counterexample("cvxpy's rules cannot tell that it is convex", {})
+        found = form.value
+    except NotImplementedError:
+        raise
+    except Exception as error:
+        return Counterexample(f"it raised {type(error).__name__}: {error}", {})
+    agrees = np.isclose(found, expected, 1e-9, 1e-9 * (1 + np.abs(probe.y))) | ~np.isfinite(
+        expected
+    )
+    values = {name: x, method: found, method.removeprefix("cvxpy_"): expected}
+    return probe.example(agrees, "it differs from the scalar method", **values)
+
+
+IDENTITIES: dict[str, Callable[[Probe], Counterexample | None]] = {
+    "infimum": _infimum,
+    "convexity": _convexity,
+    "conjugate": _conjugate,
+    "domain": _domain,
+    "step": _step,
+    "curvature": _curvature,
+    "cvxpy_value": lambda p: _cvxpy_form(p, "cvxpy_value", "z", p.z, p.value(p.z)),
+    "cvxpy_conjugate": lambda p: _cvxpy_form(
+        p, "cvxpy_conjugate", "alpha", p.alpha, p.conjugate(p.alpha)
+    ),
+}

@@ -1,0 +1,107 @@
+"""An answer to a neighbouring problem is traced to it, and no other answer is."""
+
+import warnings
+
+import numpy as np
+import pytest
+from data import breast_cancer, random_weights, real_data, standardized, stated
+from reference import LOSSES
+
+import erm_dual as ed
+
+LAM = 0.05
+
+
+def diagnosed(problem, other, half="w"):
+    answer = ed.solve(other, tol=1e-12)
+    given = (
+        {"w": answer.w, "intercept": answer.intercept} if half == "w" else {"alpha": answer.alpha}
+    )
+    result = ed.certify(problem, **given, tol=1e-8)
+    assert result.verdict == "fail"
+    return result.diagnosis
+
+
+@pytest.mark.parametrize("half", ["w", "alpha"])
+@pytest.mark.parametrize("loss", [loss for loss in LOSSES if loss != "hard_margin"])
+def test_another_lam_is_found_with_its_ratio(loss, half):
+    problem = stated(*real_data(loss), loss, LAM, intercept=True)
+    found = diagnosed(problem, problem.with_lam(3.7 * LAM), half)
+    assert found.cause == "other_lam"
+    assert found.lam_ratio == pytest.approx(3.7, 1e-2)
+    assert found.problem.lam == pytest.approx(found.lam_ratio * LAM)
+    assert "as when" not in found.message
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+@pytest.mark.parametrize(
+    ("ratio", "words"), [(1 / 143, "summed"), (2, "1/2"), (142 / 143, "n - 1")]
+)
+def test_a_usual_ratio_is_named(loss, ratio, words):
+    problem = stated(*real_data(loss), loss, LAM)
+    found = diagnosed(problem, problem.with_lam(ratio * LAM))
+    assert (found.cause, found.lam_ratio) == ("other_lam", pytest.approx(ratio, 1e-12))
+    assert words in found.message
+
+
+def test_the_implied_lam_shows_a_slip_that_passes():
+    X, y = breast_cancer()
+    problem = ed.Problem(standardized(X), y, "logistic", C=1)
+    result = ed.certify(problem, ed.solve(problem.with_lam(problem.lam * 568 / 569), tol=1e-13).w)
+    assert (result.verdict, result.diagnosis) == ("pass", None)
+    assert result.lam_ratio == pytest.approx(568 / 569, 1e-4)
+
+
+@pytest.mark.parametrize("half", ["w", "alpha"])
+def test_ignored_weights_and_a_missing_intercept(half):
+    X, y = real_data("hinge")
+    weights = random_weights(len(y)) + 0.1
+    problem = ed.Problem(X, y, "hinge", C=0.1, intercept=True, sample_weight=weights)
+    unweighted = ed.Problem(X, y, "hinge", C=0.1, intercept=True)
+    assert diagnosed(problem, unweighted, half).cause == "ignored_weights"
+    through_the_origin = ed.Problem(X, y, "hinge", C=0.1, sample_weight=weights)
+    assert diagnosed(problem, through_the_origin, half).cause == "missing_intercept"
+
+
+def test_textbook_multipliers_are_recognized():
+    svm = ed.soft_margin_svm(*real_data("hinge"), C=3.0, intercept=True)
+    found = ed.certify(svm, alpha=ed.solve(svm, tol=1e-10).multipliers["margin"]).diagnosis
+    assert (found.cause, "y * C * s * alpha" in found.message) == ("alpha_scale", True)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "huber", "quantile"])
+@pytest.mark.parametrize("passes", [2, 6])
+def test_an_early_stop_is_blamed_on_no_other_problem(loss, passes):
+    problem = stated(*real_data(loss), loss, LAM, intercept=True)
+    with warnings.catch_warnings(action="ignore", category=ed.ConvergenceWarning):
+        early = ed.solve(problem, "sdca", max_iter=passes)
+    found = ed.certify(problem, early.w, early.intercept).diagnosis
+    assert (found.cause, found.problem) == ("stopped_early", None)
+
+
+def test_noise_is_unexplained():
+    problem = stated(*real_data("hinge"), "hinge", LAM)
+    w = 3 * np.random.default_rng(0).normal(size=12)
+    assert ed.certify(problem, w).diagnosis.cause == "unexplained"
+
+
+@pytest.mark.parametrize(
+    ("written", "words"),
+    [
+        (lambda w: [float(f"{x:.4g}") for x in w], "at most 4 significant digits"),
+        (lambda w: w.round(3), "at most 3 significant digits"),
+        (np.float32, "float32"),
+    ],
+)
+def test_too_few_digits_are_named(written, words):
+    problem = stated(*real_data("hinge"), "hinge", LAM)
+    result = ed.certify(problem, written(ed.solve(problem, tol=1e-13).w), tol=1e-10)
+    assert result.verdict == "fail"
+    assert words in result.notes[0]
+    assert result.diagnosis.cause == "too_few_digits"
+
+
+def test_enough_digits_are_not_blamed():
+    problem = stated(*real_data("logistic"), "logistic", LAM)
+    result = ed.certify(problem, ed.solve(problem.with_lam(2 * LAM), tol=1e-12).w.round(6))
+    assert (result.notes, result.diagnosis.cause) == ([], "other_lam")
