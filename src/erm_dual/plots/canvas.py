@@ -2,14 +2,32 @@
 
 from typing import TYPE_CHECKING, Any
 
-from erm_dual.errors import Error
+from erm_dual.errors import Error, InputError
+from erm_dual.solution import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+#: The colour and marker of the labels -1 and +1.
+CLASS_STYLES: dict[int, dict[str, Any]] = {
+    -1: {"color": "C0", "marker": "o"},
+    1: {"color": "C1", "marker": "s"},
+}
+
+
 class MissingExtraError(Error, ImportError):
     """An optional package is not installed."""
+
+
+def require_solution(solution: Any, *, feasible: bool = True) -> Solution:
+    if not isinstance(solution, Solution):
+        raise InputError(f"this picture takes what solve returns, not a {type(solution).__name__}")
+    if feasible and solution.status == "infeasible":
+        raise InputError(
+            "the problem is infeasible, so there is no model to draw; draw its witness"
+        )
+    return solution
 
 
 def new_axes(ax: Any, count: int = 1) -> "list[Axes]":
@@ -24,6 +42,13 @@ def new_axes(ax: Any, count: int = 1) -> "list[Axes]":
         ) from error
     size = (7.0, 4.6) if count == 1 else (5.0 * count, 4.2)
     return list(pyplot.subplots(1, count, figsize=size, layout="constrained", squeeze=False)[1][0])
+
+
+def dots(ax: "Axes", x: Any, y: Any, among: int, scale: float = 1.0, **style: Any) -> None:
+    """Unconnected markers, smaller the more of them the picture holds."""
+    size = scale * min(5.0, max(1.0, 80 / among**0.5))
+    style = {"markersize": size, "markeredgewidth": 0.0, "rasterized": among > 5000} | style
+    ax.plot(x, y, linestyle="none", **style)
 
 
 def legend_below(ax: "Axes", columns: int = 3) -> None:
@@ -57,5 +82,6 @@ def log_x(ax: "Axes") -> None:
 
 
 def literal(text: object) -> str:
-    """A user's name for something, kept from being read as mathematics."""
-    return str(text).replace("$", r"\$")
+    """A user's name for something, kept from being read as mathematics or markup."""
+    escaped = str(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped  # legends hide those

@@ -5,10 +5,43 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from erm_dual.plots.canvas import legend_below, literal, log_x, new_axes
+from erm_dual.arrays import EPS
+from erm_dual.plots.canvas import legend_below, literal, log_x, new_axes, require_solution
+from erm_dual.solution import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+def convergence(solution: Solution, *, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
+    """P and D closing in on each other, and beside them the relative gap, against time."""
+    history = require_solution(solution, feasible=False).history
+    values, gaps = new_axes(axes, 2)
+    seconds = np.array([record.seconds for record in history])
+    proved = np.array([record.certified for record in history], dtype=bool)
+    primal = np.array([record.primal_value for record in history])
+    dual = np.array([record.dual_value for record in history])
+    gap = np.maximum(np.abs([record.relative_gap for record in history]), EPS)
+    for ax, series, label, color in (
+        (values, primal, "primal value", "C3"),
+        (values, dual, "dual value", "C0"),
+        (gaps, gap, "running gap", "k"),
+    ):
+        ax.plot(seconds, series, ".-", color=color, linewidth=1.0, label=label)
+    for ax, series in ((values, np.stack([primal, dual], 1)), (gaps, gap[:, None])):
+        times = np.repeat(seconds[proved], series.shape[1])
+        ax.plot(times, series[proved].ravel(), "o", color="C2", fillstyle="none", label="certified")
+    if 0 < (best := solution.primal_value) < np.inf:  # early values can be off by any factor
+        low, high = values.get_ylim()
+        values.set_ylim(max(low, -0.1 * best), min(high, 3 * best))
+    gaps.axhline(solution.tol, color="0.6", linestyle="--", linewidth=0.8, label="tol")
+    values.set(ylabel="objective", title="Primal and dual values")
+    gaps.set(ylabel="(P - D) / P", yscale="log", title=f"{solution.status}, by {solution.backend}")
+    for ax in (values, gaps):
+        ax.set(xlabel="seconds", xlim=(0.0, None))
+        ax.locator_params(axis="x", nbins=5)
+        legend_below(ax)
+    return [values, gaps]
 
 
 def accuracy(
