@@ -1,0 +1,142 @@
+"""`ERMClassifier`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_expit, log_softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+
+from erm_dual.arrays import Floats
+from erm_dual.errors import InputError
+from erm_dual.estimators import labels
+from erm_dual.estimators.base import ERMEstimator
+from erm_dual.estimators.fitted import Fitted
+from erm_dual.estimators.parts import Sample, class_parts
+from erm_dual.estimators.training import Trainer
+from erm_dual.losses import Loss
+
+#: Where the expected loss is least, the log-odds are this multiple of the score.
+_ODDS_FACTOR = {"logistic": 1.0, "exponential": 2.0}
+
+
+def _odds_factor(estimator: Any) -> float:
+    name = getattr(estimator.loss, "name", estimator.loss)
+    if name not in _ODDS_FACTOR:
+        raise AttributeError(f"only these losses give probabilities: {', '.join(_ODDS_FACTOR)}")
+    return _ODDS_FACTOR[name]
+
+
+def _winners(scores: Floats) -> NDArray[Any]:
+    return scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
+    """A classifier whose fit is proved optimal. It minimizes w'Hw / 2 + C sum s_i phi(z_i).
+
+    More than two classes are fitted one against the rest, or with a kernel one against one.
+
+    Args:
+        loss: a name such as "hinge" or "logistic", or an object from `erm_dual.losses`. A
+            regression loss is fitted to the targets -1 and +1.
+        C: the weight of the loss, or a list of values to choose from by cross-validation.
+        kernel: None, a name such as "rbf", an object from `erm_dual.kernels`, a function of two
+            blocks of rows, or "precomputed".
+        fit_intercept: whether there is an intercept. It is never penalized.
+        tol: the relative duality gap to prove.
+        gamma, degree, coef0: as in SVC, for a kernel that is given by name.
+        H: as in `Problem`.
+        class_weight: "balanced", or a dict from labels to factors of their rows' weights.
+        cv, scoring: as in GridSearchCV, for a list of C.
+        warm_start: start from the last fit.
+        backend, max_iter, time_limit: as in `solve`, for each problem.
+        random_state: the seed of SDCA's order of rows.
+        threads: the most cores to use; by default all of them, up to 8.
+    """
+
+    def __init__(
+        self,
+        loss: str | Loss = "hinge",
+        C: float | Sequence[float] = 1.0,
+        kernel: Any = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-6,
+        *,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        H: Any = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        warm_start: bool = False,
+        backend: Any = "auto",
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify. If it fails, the estimator stays as it was."""
+        return super().fit(X, labels.unmerged(y), sample_weight)
+
+    def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:
+        found, places = labels.encoded(y)
+        labels.check_class_weight(self.class_weight, found)
+        return Sample(X, places, weights, found)
+
+    def _train(
+        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], threads: int
+    ) -> list[Fitted]:
+        assert sample.labels is not None
+        found, (weights, present) = sample.labels, labels.weighted(sample, self.class_weight)
+        if len(present) < 2:
+            where = "" if len(found) < 2 else " with positive weight among the training rows"
+            raise InputError(f"y has only one class{where}, and a classifier needs two")
+        parts = class_parts(present.tolist(), found, in_pairs=False)
+        return trainer.fits(sample._replace(weights=weights), parts, Cs, threads, found[present])
+
+    def _merit(self, scores: Floats, sample: Sample, model: Fitted) -> float:
+        assert sample.labels is not None
+        assert model.classes is not None
+        places = sample.labels.searchsorted(model.classes).take(_winners(scores))
+        return float(np.average(places == sample.y, weights=sample.weights))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The sorted labels. One whose rows all have weight 0 is left out."""
+        assert self._model.classes is not None
+        return self._model.classes
+
+    @property
+    def coef_(self) -> Floats:
+        """A row w for each part."""
+        return self._model.coef
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._model.intercept
+
+    def decision_function(self, X: Any) -> Floats:
+        """The score of `classes_[1]`; among more than two classes, a column for each."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        winners = _winners(self._scores(X))
+        return self.classes_.take(winners)
+
+    @available_if(_odds_factor)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Floats:
+        odds = _odds_factor(self) * self.decision_function(X)
+        odds = np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
+        return np.asarray(log_softmax(log_expit(odds), axis=1))
+
+    @available_if(_odds_factor)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability against the others, scaled so that they sum to 1."""
+        return np.asarray(np.exp(self.predict_log_proba(X)))

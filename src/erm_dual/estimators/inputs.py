@@ -1,0 +1,71 @@
+"""From an estimator's parameters and arrays to what `Problem` and `solve` take."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_random_state, validate_data
+
+from erm_dual.compiled.threads import default_threads
+from erm_dual.errors import InputError
+from erm_dual.losses import as_loss
+from erm_dual.problem import checks
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """scikit-learn's complaints about input become ours."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def arrays(estimator: Any, *data: Any, **options: Any) -> Any:
+    """X, or X and y, with the columns' names and count noted or checked.
+
+    Whether X is finite is left to the pass that wraps it.
+    """
+    with as_input_errors():
+        return validate_data(
+            estimator,
+            *data,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            order="C",
+            ensure_all_finite=False,
+            **options,
+        )
+
+
+def values_of_C(C: Any) -> list[float]:
+    listed = C if isinstance(C, Iterable) and not isinstance(C, str) else [C]
+    if values := [checks.positive_number("C", value) for value in listed]:
+        return values
+    raise InputError("C is an empty list")
+
+
+def threads(count: Any) -> int:
+    return default_threads() if count is None else checks.whole_number("threads", count, 1)
+
+
+def statement(estimator: Any) -> dict[str, Any]:
+    if estimator.kernel is not None:
+        raise InputError("kernel must be None")
+    return {
+        "loss": as_loss(estimator.loss),
+        "intercept": checks.flag("fit_intercept", estimator.fit_intercept),
+        "H": estimator.H,
+    }
+
+
+def options(estimator: Any) -> dict[str, Any]:
+    seed = estimator.random_state
+    with as_input_errors():
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
+    names = ("backend", "tol", "max_iter", "time_limit")
+    return {name: getattr(estimator, name) for name in names} | {
+        "seed": checks.whole_number("random_state", seed, 0)
+    }

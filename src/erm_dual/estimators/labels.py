@@ -1,0 +1,73 @@
+"""A classifier's labels, and the weights of its classes."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from erm_dual.arrays import Floats, Indices
+from erm_dual.errors import InputError
+from erm_dual.estimators.parts import Sample
+
+
+def unmerged(y: Any) -> Any:
+    """A list that mixes text with NaN or numbers, kept so: NumPy would make text of them all."""
+    is_mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
+    return np.array(y, dtype=object) if is_mixed else y
+
+
+def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
+    """The sorted labels, and each row's place among them."""
+    if y.dtype == object:  # hashing is far quicker than sorting these
+        try:
+            places = {label: k for k, label in enumerate(sorted(set(y)))}
+        except TypeError as error:
+            raise InputError(
+                "Unknown label type: y has missing labels, or labels that cannot be sorted together"
+            ) from error
+        if not all(isinstance(label, Real | np.bool_) for label in places):
+            found = np.fromiter(places, object)
+            return found, np.fromiter(map(places.__getitem__, y), np.intp, len(y))
+        y = np.array(y.tolist())
+    if y.dtype.kind in "fiub":  # two numbers are found without sorting
+        ends = y[[y.argmin(), y.argmax()]]
+        is_high = y == ends[1]
+        if np.count_nonzero(y == ends[0]) + np.count_nonzero(is_high) == len(y):
+            return ends, is_high.view(np.int8)
+    found = np.unique(y)
+    if len(found) > 2 and y.dtype.kind == "f" and (found != np.round(found)).any():
+        raise InputError("Unknown label type: y is continuous, which suits ERMRegressor")
+    return found, found.searchsorted(y)
+
+
+def check_class_weight(class_weight: Any, found: NDArray[Any]) -> None:
+    if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
+        return
+    if not isinstance(class_weight, Mapping):
+        raise InputError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
+    for label, weight in class_weight.items():
+        if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
+            raise InputError(f"class_weight[{label!r}] must be a number >= 0, not {weight!r}")
+    known = found.tolist()
+    strays = [label for label in class_weight if label not in known]
+    if strays and not all(label in class_weight for label in known):  # else y merely lacks them
+        raise InputError(f"class_weight names {strays}, but the labels in y are {known}")
+
+
+def weighted(sample: Sample, class_weight: Any) -> tuple[Floats | None, Indices]:
+    """Each row's weight times its class's, and the classes that then have any weight."""
+    assert sample.labels is not None
+    if sample.weights is None and len(sample.labels) == 2:  # ten times quicker than bincount
+        totals = np.array([len(sample.y) - (ones := np.count_nonzero(sample.y)), ones])
+    else:
+        totals = np.bincount(sample.y, sample.weights, len(sample.labels))
+    if class_weight is None:
+        return sample.weights, np.flatnonzero(totals)
+    if class_weight == "balanced":  # every class gets an equal share of the total weight
+        factors = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
+    else:
+        factors = np.array([class_weight.get(label, 1) for label in sample.labels.tolist()], float)
+    weights = factors[sample.y] * (1.0 if sample.weights is None else sample.weights)
+    return weights, np.flatnonzero(factors * totals)

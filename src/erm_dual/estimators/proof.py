@@ -1,0 +1,63 @@
+"""What was proved about a fit, without the training rows that a `Solution` holds on to."""
+
+from dataclasses import dataclass, field
+
+from erm_dual.solution import Solution, Status
+from erm_dual.text import Printable, table
+
+
+@dataclass(frozen=True, repr=False)
+class Proof(Printable):
+    """The certificate's figures for one problem, or for the sum of a multiclass fit's problems."""
+
+    status: Status
+    primal_value: float
+    dual_value: float
+    relative_gap: float  #: the largest of the parts', if there are any
+    backend: str
+    iterations: int  #: likewise
+    parts: dict[str, "Proof"] = field(default_factory=dict)  #: by name, such as "cat vs dog"
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Proof":
+        return cls(
+            solution.status,
+            solution.primal_value,
+            solution.dual_value,
+            solution.relative_gap,
+            solution.backend,
+            max([1, *(record.iteration for record in solution.history[-1:])]),
+        )
+
+    @classmethod
+    def of_all(cls, parts: dict[str, "Proof"]) -> "Proof":
+        proofs = list(parts.values())
+        if len(proofs) == 1:
+            return proofs[0]
+        return cls(
+            "optimal" if all(p.status == "optimal" for p in proofs) else "not_converged",
+            sum(p.primal_value for p in proofs),
+            sum(p.dual_value for p in proofs),
+            max((p.relative_gap for p in proofs), key=abs),
+            ", ".join(sorted({p.backend for p in proofs})),
+            max(p.iterations for p in proofs),
+            parts,
+        )
+
+    @property
+    def gap(self) -> float:
+        return self.primal_value - self.dual_value
+
+    def __str__(self) -> str:
+        rows = [
+            [
+                name,
+                p.status,
+                f"{p.primal_value:.9g}",
+                f"{p.dual_value:.9g}",
+                f"{p.relative_gap:.1e}",
+                p.backend,
+            ]
+            for name, p in [*self.parts.items(), ("in all" if self.parts else "fit", self)]
+        ]
+        return table(["problem", "status", "primal", "dual", "relative gap", "backend"], rows)

@@ -1,0 +1,84 @@
+"""`ERMRegressor`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from erm_dual.arrays import Floats
+from erm_dual.errors import InputError
+from erm_dual.estimators.base import ERMEstimator
+from erm_dual.estimators.fitted import Fitted
+from erm_dual.estimators.parts import Part, Sample
+from erm_dual.estimators.training import Trainer
+from erm_dual.losses import Loss, as_loss
+from erm_dual.problem import checks
+
+
+class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
+    """A regressor whose fit is proved optimal. It minimizes w'Hw / 2 + C sum s_i phi(z_i).
+
+    Args:
+        loss: a name such as "squared", "huber" or "poisson", or an object such as
+            `erm_dual.losses.Quantile(0.9)`. The squared loss is Ridge with alpha = 1 / C.
+
+    The other parameters are those of `ERMClassifier`.
+    """
+
+    def __init__(
+        self,
+        loss: str | Loss = "squared",
+        C: float | Sequence[float] = 1.0,
+        kernel: Any = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-6,
+        *,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        H: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        warm_start: bool = False,
+        backend: Any = "auto",
+        max_iter: int | None = None,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+        threads: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:
+        if (loss := as_loss(self.loss)).classification:
+            raise InputError(f"loss={loss.name!r} is for classification; use ERMClassifier")
+        return Sample(X, checks.vector("y", y, len(y)), weights)
+
+    def _train(
+        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], threads: int
+    ) -> list[Fitted]:
+        return trainer.fits(sample, [Part()], Cs, threads)
+
+    def _merit(self, scores: Floats, sample: Sample, model: Fitted) -> float:
+        predicted = model.loss.prediction(scores[:, 0])
+        return float(r2_score(sample.y, predicted, sample_weight=sample.weights))
+
+    @property
+    def coef_(self) -> Floats:
+        """w."""
+        w: Floats = self._model.coef[0]
+        return w
+
+    @property
+    def intercept_(self) -> float:
+        return float(self._model.intercept[0])
+
+    def predict(self, X: Any) -> Floats:
+        """The scores; for the Poisson loss, the mean counts."""
+        scores = self._scores(X)[:, 0]
+        return self._model.loss.prediction(scores)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = getattr(self.loss, "name", self.loss) == "poisson"
+        return tags
