@@ -85,6 +85,7 @@ SAME_TABLE = {
     "comments": '# a "note, here\n' + CLEAN.replace("oui\n", "oui\n# 1,2,no\n#checked\n"),
     "commented header": "# " + CLEAN,
     "row numbers": "," + HEADER + "".join(f"{i},{r}\n" for i, r in enumerate(BODY.splitlines())),
+    "numbered twice": "Unnamed: 0," + HEADER + each_line(BODY, "1,{}"),
     "header of two lines": CLEAN.replace("größe", '"größe\n"'),
 }
 
@@ -159,6 +160,9 @@ def test_what_pandas_writes_is_read_to_the_last_bit(
         (CLEAN + "Total\n", "line 6.*1 cell,"),
         (CLEAN + "10.5,2012.9,Total\n", "line 6: this row holds the sums"),
         (BODY * 10 + "105,20128.75,oui\n", "line 41: this row holds the sums"),
+        ("a,b,y\n1,5,2,5,1\n3,5,4,5,0\n", "line 2.*5 cells, but the header has 3"),
+        ('"a" "y"\n"1" 5 1\n"2" 6 0\n', "line 2.*3 cells, but the header has 2"),
+        ("0,1,2\n0.5,0.6,0.7\n", "line 1 may or may not be the header"),
         (CLEAN + CLEAN, "line 6.*'größe' is not a number"),
         (CLEAN.replace("oui", '"oui', 1), "line 2: a quote is not closed"),
         ('a,b\n1,"x\ny"\n,z\n', "line 4, column 'a'"),
@@ -231,6 +235,12 @@ def test_the_roles_of_columns(read):
         read(text, target="z")
     with pytest.raises(ed.InputError, match="line 2, column 'kind': 'oui' is not a number"):
         read(CLEAN, labels=False)
+
+
+def test_truth_values_remarks_and_the_header_of_savetxt(read):
+    data = read("a,b,y\nTRUE,2,1 # sure, yes\nfalse,4,0\n")
+    assert (data.X.tolist(), data.y.tolist()) == ([[1, 2], [0, 4]], [1, 0])
+    assert read("# a b y\n1 2 1\n3 4 0\n", target="a").y.tolist() == [1, 3]
 
 
 def test_many_categories_stay_sparse(read):

@@ -104,9 +104,11 @@ def _require_two_labels(data: Data) -> None:
         shown = ", ".join(f"{label!r} x {count}" for label, count in counts[:5])
         rarest = counts[-1][0]
         target = "" if data.layout.target is None else f" in column {data.layout.target!r}"
+        row, hint = int(np.argmax(data.y == rarest)), "To predict a number, give --loss squared"
+        if data.layout.columns and not data.layout.named and (data.y == data.y[0]).sum() == 1:
+            hint += f"; if {data.place(0)} is the header, give --header LINE"
         raise InputError(
             f"{data.path} has {len(counts)} labels{target} ({shown}{', ...' * (len(counts) > 5)}),"
             f" but this loss takes two. The rarest, {rarest!r}, is first on"
-            f" {data.place(int(np.argmax(data.y == rarest)))}. To predict a number, choose a loss"
-            " such as squared"
+            f" {data.place(row)}. {hint}"
         )

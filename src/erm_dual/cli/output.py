@@ -3,15 +3,34 @@
 import dataclasses
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping
 from typing import Any
+
+from erm_dual.errors import InputError
 
 GOOD, BAD, BAD_INPUT, UNDECIDED = range(4)
 
 
 def note(message: str) -> None:
     print(f"erm-dual: {message}", file=sys.stderr)
+
+
+def require_writable(path: str | None, *inputs: str | None) -> None:
+    """Asked before the work, so that neither its result nor an input is lost."""
+    if path is None:
+        return
+    folder = os.path.dirname(path) or os.curdir
+    if not path or os.path.isdir(path):
+        raise InputError(f"cannot write {path!r}: give the name of a file")
+    if not os.path.isdir(folder):
+        raise InputError(f"cannot write {path}: there is no folder {folder}")
+    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+        raise InputError(f"cannot write {path}: permission denied")
+    files = [name for name in inputs if name and os.path.isfile(name)]
+    if os.path.exists(path) and any(os.path.samefile(path, name) for name in files):
+        raise InputError(f"will not write over {path}, which this command reads")
 
 
 def print_json(fields: Mapping[str, Any]) -> None:

@@ -27,3 +27,10 @@ def progress_bar(tol: float) -> Iterator[Callable[[Record], None] | bool]:
             bar.update(math.log(gap) / math.log(tol) - bar.n)
 
         yield show
+
+
+@contextmanager
+def waiting(message: str) -> Iterator[None]:
+    """A line that stands while something is timed, which a moving bar would disturb."""
+    with tqdm(desc=message, bar_format="{desc} ...", leave=False, disable=not sys.stderr.isatty()):
+        yield

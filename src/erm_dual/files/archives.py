@@ -52,34 +52,39 @@ def _array(path: FilePath, name: str, stream: IO[bytes]) -> NDArray[Any]:
             f"{path}: {name} holds pickled objects, which are not safe to load. Save it as numbers,"
             " as text by astype(str), or, if sparse, as data, indices, indptr and shape"
         )
-    require_size(path, math.prod(shape) * max(dtype.itemsize, 8))  # as it will be in float64
+    require_size(path, size_in_memory(shape, dtype))
     stream.seek(0)
     array = npy.read_array(stream)
     stream.read()  # the checksum is compared at the end
     return array
 
 
-def as_arrays(X: Matrix, prefix: str = "") -> Arrays:
+def size_in_memory(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+    """In bytes, once small numbers have become float64."""
+    return math.prod(shape) * max(dtype.itemsize, 8)
+
+
+def as_arrays(X: Matrix) -> Arrays:
     """The reverse of `matrix`."""
     if not sp.issparse(X):
-        return {f"{prefix}X": X}
-    return {prefix + name: np.asarray(getattr(X, name)) for name in _CSR}
+        return {"X": X}
+    return {name: np.asarray(getattr(X, name)) for name in _CSR}
 
 
-def matrix(path: FilePath, arrays: Arrays, prefix: str = "") -> Matrix:
+def matrix(path: FilePath, arrays: Arrays) -> Matrix:
     """The array X, or the sparse matrix in the arrays that `scipy.sparse.save_npz` writes."""
-    for name in (f"{prefix}X", f"{prefix}x"):
+    for name in ("X", "x"):
         if name in arrays:
             return arrays[name]
-    if not all(prefix + name in arrays for name in _CSR):
+    if not all(name in arrays for name in _CSR):
         found = f"it has {', '.join(arrays)}" if arrays else "unzip it, or save a workbook as CSV"
         raise InputError(f"{path} has neither an array X nor {', '.join(_CSR)}; {found}")
-    data, indices, indptr, shape = (arrays[prefix + name] for name in _CSR)
+    data, indices, indptr, shape = (arrays[name] for name in _CSR)
     build = sp.csc_array if "csc" in str(arrays.get("format")) else sp.csr_array
     try:
         if any(part.dtype.kind not in "iu" for part in (indices, indptr, shape)):
             raise ValueError("indices, indptr and shape must hold whole numbers")
-        X = build((data.astype(np.float64, copy=False), indices, indptr), tuple(shape.tolist()))
+        X = build((data, indices, indptr), tuple(shape.tolist()))
         X.check_format()
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{path} holds a damaged sparse matrix: {error}") from error

@@ -16,6 +16,7 @@ MISSING = r"(?i)^(|[-?.]|n/?a|nan|null|[+-]?inf(inity)?|#(n/a|[a-z/0]+[!?]))$"
 _SPACES = " \u00a0\u202f'\u2019"  # between thousands, beside the mark that is not the decimal one
 _OTHER = {".": ",", ",": "."}
 _MINUS = "\u2212"
+_TRUTH = "(?i)^(true|false)$"
 
 
 def _grammar(mark: str) -> str:
@@ -48,6 +49,13 @@ def numbers(cells: pl.Series, mark: str = ".") -> pl.Series:
     if mark == ",":
         cells = cells.str.replace(",", ".", literal=True)
     return cells.cast(pl.Float64, strict=False)
+
+
+def features(cells: pl.Series, mark: str) -> pl.Series:
+    """Numbers, or in a column of nothing but TRUE and FALSE, 1 and 0."""
+    if cells.head(1).str.contains(_TRUTH).all() and cells.str.contains(_TRUTH).all():
+        return (cells.str.to_lowercase() == "true").cast(pl.Float64)
+    return numbers(cells, mark)
 
 
 def first_unusable(values: pl.Series) -> int | None:

@@ -37,7 +37,7 @@ class Columns:
         self.path, self.named = path, header is not None
         self.names = {i: (header[i] if header else "") or str(i + 1) for i in positions}
         #: pandas and R write the rows' numbers under an empty name. As a feature they would leak.
-        self.index = {positions[0]} if header and not header[positions[0]] else set()
+        self.index = {i for i in positions[:1] if header and header[i] in ("", "Unnamed: 0")}
         self._exact, self._folded = dict[str, list[int]](), dict[str, list[int]]()
         for i, name in self.names.items():
             if not header or header[i]:
@@ -94,8 +94,9 @@ class Columns:
             for name in found:  # a column that had no name
                 if found[name] is None and name in self.names.values():
                     found[name] = int(name) - 1
-            if target is None and like.target is not None:
-                target = self.find(like.target)
+            others = sorted(self.names.keys() - found.values())
+            if target is None and others:
+                target = self.find(like.target) if like.target else self._named_target(others)
         else:
             found = self._by_place(like, {target, *self.chosen("--ignore", reading.ignore)})
             target = found.get(like.target or "") if target is None else target

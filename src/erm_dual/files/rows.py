@@ -2,10 +2,7 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Collection
-from functools import cached_property
-from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -13,10 +10,12 @@ import polars as pl
 from clevercsv import Detector
 
 from erm_dual.errors import InputError
-from erm_dual.files.cells import MISSING, is_number, shortened
+from erm_dual.files.cells import is_number, shortened
+from erm_dual.files.headers import Head
 
 #: "#" and a space, or "#" and no second cell. A row may begin with "#12" or "#N/A".
 _COMMENT = r"^\s*#([ #]|[^,;\t|]*[,;\t|\s]*$)"
+_REMARK = r"((?:^|[,;\t| ])[-+]?[\d.]+)\s+# .*"  # a comment after a row's last number
 _EMPTY = r'^[,;|"\s\x1a]*$'
 _HEAD = 50  # the rows in which the header is sought
 _SHIELD = "\x1f"  # stands for a separator that was inside quotes
@@ -44,19 +43,20 @@ class Rows:
         if (quoted := kept & raw.str.contains(quote, literal=True)).any():
             raw = self._unquoted(raw.to_list(), quoted.arg_true().to_list(), quote)
             kept &= ~raw.str.contains(_EMPTY)
+        if (kept & raw.str.contains("# ", literal=True)).any():
+            raw = raw.str.replace(_REMARK, "$1")
         self._raw, self.lines = raw, kept.arg_true().to_numpy() + 1
-        line = self._header_line(known) if header is None else header
-        if line > len(raw):
+        head = Head(path, {int(line): self.cells(line) for line in self.lines[:_HEAD]}, known)
+        line = (head.header() or self._commented_header(head)) if header is None else header
+        if not 0 <= line <= len(raw):
             raise InputError(f"{path} has no line {line}")
-        self.header = self.cells(line) if line else None
-        if line and re.match(_COMMENT, text[line - 1]):
-            self.header = self.cells(line, "# ")
-        self.lines = self.lines[self.lines > line]
-        while not line and len(self.lines) and self._is_title(self.lines[0]):
-            self.lines = self.lines[1:]
+        self.header = None
+        if line:
+            self.header = self.cells(line, "# " if re.match(_COMMENT, text[line - 1]) else "")
+        self.lines = self.lines[self.lines > (line or head.last_title)]
         if not len(self.lines):
             raise InputError(f"{path} has no rows of data")
-        self.width = self._usual_width if self.header is None else len(self.header)
+        self.width = head.width if self.header is None else len(self.header)
         self._body = self._even(raw.gather(self.lines - 1))
         self.has_marks = b"." in self._body or b"," in self._body
 
@@ -107,77 +107,12 @@ class Rows:
         row = self._raw[int(line) - 1].lstrip(prefix).rstrip(self.separator + " ")
         return [cell.replace(_SHIELD, self.separator).strip() for cell in row.split(self.separator)]
 
-    @cached_property
-    def _head(self) -> dict[int, list[str]]:
-        return {int(line): self.cells(line) for line in self.lines[:_HEAD]}
-
-    @cached_property
-    def _usual_width(self) -> int:
-        """That of most of the first rows that hold a number."""
-        rows = [row for row in self._head.values() if any(map(is_number, row))]
-        counts = Counter(map(len, rows or self._head.values()))
-        return max(counts, key=lambda width: (counts[width], width))
-
-    @cached_property
-    def _numeric(self) -> list[bool]:
-        """Which columns hold a number in one of the last of the first rows."""
-        rows = (row for row in reversed(self._head.values()) if len(row) == self._usual_width)
-        return [any(map(is_number, column)) for column in zip(*islice(rows, 5), strict=True)]
-
-    def _census(self, row: list[str]) -> tuple[int, int]:
-        """How many numbers, and how many words, a row has where the table has numbers."""
-        cells = list(compress(row, self._numeric))
-        numbers = sum(map(is_number, cells))
-        return numbers, sum(not re.match(MISSING, cell) for cell in cells) - numbers
-
-    def _is_title(self, line: int) -> bool:
-        row = self.cells(line)
-        return len(row) < self._usual_width and not any(map(is_number, row))
-
-    def _header_line(self, known: Collection[str]) -> int:
-        """The row of names above the first row of numbers, or 0 if there is none."""
-        wide = {n: row for n, row in self._head.items() if len(row) >= self._usual_width - 1}
-        numeric, headers, first = sum(self._numeric), list[int](), int(self.lines[0])
-        for first, row in wide.items():
-            numbers, words = self._census(row)
-            hits = {cell for cell in row if cell.casefold() in known}
-            if not all(map(is_number, hits)) or len(hits) == len(row) > 1:
-                return first
-            if numbers > words and len(row) >= self._usual_width:
-                if _counts_from_zero(row):
-                    return (
-                        first
-                        if words or (self._numeric[0] and not row[0])
-                        else self._ambiguous(f"line {first}")
-                    )
-                break
-            if words > numbers and words >= max(numeric - 1, 1) and len(row) >= self._usual_width:
-                headers.append(first)
-        if not numeric:
-            raise InputError(
-                f"{self.path} is neither LIBSVM text nor a table with numbers. For a table of text,"
-                " give --header LINE (0 for none) and --one-hot COLUMN"
-            )
-        if not headers:
-            return self._commented_header(first)
-        line = headers[-1]
-        if line - 1 in headers and len(wide[line - 1]) == len(wide[line]):  # such as a row of units
-            self._ambiguous(f"each of lines {line - 1} and {line}")
-        return line
-
-    def _commented_header(self, first: int) -> int:
-        """NumPy's savetxt writes the names as a comment."""
-        if first > 1 and self._raw[first - 2].startswith("#") and self.separator != " ":
-            row = self.cells(first - 1, "# ")
-            if len(row) == self._usual_width and not any(map(is_number, row)):
-                return first - 1
-        return 0
-
-    def _ambiguous(self, lines: str) -> int:
-        raise InputError(
-            f"{self.path}: {lines} may or may not be the header. Give --header LINE, or --header 0"
-            " if there is none"
-        )
+    def _commented_header(self, head: Head) -> int:
+        """NumPy's savetxt writes the names as a comment. Between spaces, so does any sentence."""
+        line = int(self.lines[0]) - 1
+        row = self.cells(line, "# ") if line and self._raw[line - 1].startswith("#") else []
+        fits = len(row) == head.width and not any(map(is_number, row))
+        return line if fits and (self.separator != " " or head.is_known(row)) else 0
 
     def _even(self, rows: pl.Series) -> bytes:
         """The rows as one text, if each has `width` cells and at most empty ones beyond them."""
@@ -194,6 +129,8 @@ class Rows:
             raise InputError(
                 f"{self.path}, line {self.lines[row]}: {shortened(rows[row])!r} has {counts[row]}"
                 f" cell{'s' * int(counts[row] != 1)}, but {others} {self.width}"
+                + ". If there is no header, give --header 0"
+                * (row == 0 and bool(self.header))
             )
         body: bytes = rows.str.join("\n").cast(pl.Binary).item()
         return body
@@ -207,9 +144,3 @@ def _dialect(rows: pl.Series) -> tuple[str, str]:
     if dialect is None:
         return ",", '"'
     return dialect.delimiter or ";", "'" if dialect.quotechar == "'" else '"'
-
-
-def _counts_from_zero(row: list[str]) -> bool:
-    """pandas names the columns of an array 0, 1, 2, ..."""
-    numbers = [cell for cell in row if is_number(cell)]
-    return len(numbers) >= 3 + (numbers == row) and numbers == [*map(str, range(len(numbers)))]

@@ -67,7 +67,8 @@ def decode(path: FilePath, content: bytes, encoding: str | None = None) -> str:
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     match = from_bytes(content, cp_isolation=encodings, threshold=100).best()
     if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{path} is not text in the encoding {' or '.join(encodings)}")
+        expected = encoding or "UTF-8, UTF-16 or Windows-1252"
+        raise InputError(f"{path} is not text in {expected}; save it as UTF-8, a workbook as CSV")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

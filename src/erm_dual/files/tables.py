@@ -73,7 +73,7 @@ class Table:
         """These columns as a C-ordered matrix."""
         frame = self._plain(mark)[:, positions]
         irregular = self.rows.text(self._irregular(positions, mark))
-        frame = frame.with_columns(cells.numbers(text, mark) for text in irregular)
+        frame = frame.with_columns(cells.features(text, mark) for text in irregular)
         X = frame.to_numpy(order="c")
         if X.min() > -LARGEST and X.max() < LARGEST:
             return X
@@ -92,7 +92,9 @@ class Table:
         """A spreadsheet's row of sums would pass for a row of data."""
         sums = np.isclose(X[:-1].sum(axis=0), X[-1], rtol=1e-3, atol=0)[X[-1] != 0]
         is_titled = any(re.search(_TOTAL, cell) for cell in self.rows.cells(self.rows.lines[-1]))
-        if len(X) > 2 and (sums.any() if is_titled else len(X) > 20 and sums.sum() == len(sums) > 1):
+        if len(X) > 2 and (
+            sums.any() if is_titled else len(X) > 20 and sums.sum() == len(sums) > 1
+        ):
             raise InputError(
                 f"{self.rows.path}, line {self.rows.lines[-1]}: this row holds the sums of the rows"
                 ' above it. Delete it, or put "# " before it'
@@ -131,7 +133,7 @@ def read_table(path: str, text: list[str], reading: Reading) -> Data:
         coded = {i: None for i in columns.chosen("--one-hot", reading.one_hot) if i in features}
         if target is not None and reading.target is None:
             notes.append(f"the target is {columns.describe(target)}; --target chooses another")
-        notes += [f"column {i + 1} has no name, and is left out" for i in columns.index - {target}]
+        notes += [f"column {i + 1} is taken for the rows' names" for i in columns.index - {target}]
     numeric = [i for i in features if i not in coded]
     mark = table.decimal_mark([i for i in (*numeric, target, weights) if i is not None])
     blocks = [table.numbers(numeric, mark)] if numeric else []
