@@ -27,8 +27,7 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @abstractmethod
     def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:

@@ -6,12 +6,15 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils.validation import check_random_state, validate_data
 
 from erm_dual.compiled.threads import default_threads
 from erm_dual.errors import InputError
 from erm_dual.losses import as_loss
 from erm_dual.problem import checks
+
+_FLOATS = [np.float64, np.float32]
 
 
 @contextmanager
@@ -32,12 +35,26 @@ def arrays(estimator: Any, *data: Any, **options: Any) -> Any:
         return validate_data(
             estimator,
             *data,
+            skip_check_array=_are_ready(*data),
             accept_sparse="csr",
-            dtype=[np.float64, np.float32],
+            dtype=_FLOATS,
             order="C",
             ensure_all_finite=False,
             **options,
         )
+
+
+def _are_ready(X: Any, *y: Any) -> bool:
+    """Whether scikit-learn's checks, which take half a millisecond, would pass them unchanged."""
+    is_plain = type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")
+    return (
+        is_plain
+        and X.ndim == 2
+        and 0 not in X.shape
+        and X.dtype in _FLOATS
+        and all(type(v) is np.ndarray and v.shape == X.shape[:1] for v in y)
+        and all(v.dtype.kind in "fiub" and np.isfinite(v).all() for v in y)
+    )
 
 
 def values_of_C(C: Any) -> list[float]:
