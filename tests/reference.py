@@ -111,3 +111,18 @@ def assert_proved(solution, X, y, loss, lam, tol=1e-6, **options):
     assert abs(P - D) <= tol * P
     assert abs(solution.primal_value / solution.problem.scale - P) <= 0.01 * tol * P
     assert solution.kkt.ok
+
+
+def assert_proved_with_kernel(solution, K, y, loss, lam, intercept=False, sample_weight=None):
+    """The same for f = sum coef_i k(x_i, .), at 1e-6."""
+    assert solution.status == "optimal"
+    K, coef, alpha = (np.asarray(x, np.longdouble) for x in (K, solution.coef, solution.alpha))
+    s = np.ones(len(y)) if sample_weight is None else sample_weight
+    assert abs(s @ alpha) <= 1e-10 * (s @ abs(alpha)) if intercept else solution.intercept == 0
+    f, v, used = K @ coef, s * alpha / s.sum(), s > 0
+    P = s[used] @ VALUE[loss](f[used] + solution.intercept, y[used]) / s.sum() + lam / 2 * coef @ f
+    D = -s[used] @ CONJUGATE[loss](-alpha[used], y[used]) / s.sum() - v @ K @ v / (2 * lam)
+    assert np.isfinite(P)
+    assert abs(P - D) <= 1e-6 * P
+    assert abs(solution.primal_value / solution.problem.scale - P) <= 1e-7 * P
+    assert solution.kkt.ok

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from numba.core import caching
 
-from erm_dual.cli import demo
 from erm_dual.cli.main import main
 from erm_dual.compiled.jit import kernel
 
@@ -31,7 +30,7 @@ def test_the_demo_states_solves_and_cross_checks(capsys):
 
 
 def test_without_ecos_the_demo_says_so_and_uses_clarabel(capsys, monkeypatch):
-    monkeypatch.setattr(demo, "installed_solvers", lambda: ["osqp", "clarabel"])
+    monkeypatch.setattr("erm_dual.backends.conic.installed_solvers", lambda: ["osqp", "clarabel"])
     assert main(["demo"]) == 0
     output = capsys.readouterr().out
     assert "ECOS is not installed" in output

@@ -11,10 +11,9 @@ from erm_dual.arrays import Floats, Indices
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.kkt import KKT, kkt_residuals
 from erm_dual.certificate.witness import Witness
-from erm_dual.compiled.threads import default_threads, using_threads
-from erm_dual.errors import Error, InputError
+from erm_dual.errors import Error
+from erm_dual.model import Model
 from erm_dual.problem import Problem
-from erm_dual.problem.design import as_design
 from erm_dual.text import Printable, table
 
 Status = Literal["optimal", "infeasible", "not_converged"]
@@ -56,8 +55,14 @@ class Solution(Printable):
         return self.certificate.problem
 
     @property
-    def w(self) -> Floats:
-        return self.certificate.primal.w
+    def w(self) -> Floats | None:
+        """None with a kernel."""
+        return self.certificate.primal.w if self.problem.kernel is None else None
+
+    @property
+    def coef(self) -> Floats | None:
+        """With a kernel, one per input row: f(x) = sum coef_i k(x_i, x) + b. Otherwise None."""
+        return None if self.problem.kernel is None else self.certificate.primal.w
 
     @property
     def intercept(self) -> float:
@@ -104,27 +109,20 @@ class Solution(Printable):
         """The multipliers of the primal's constraints: "scores", or "margin" and "slack"."""
         return self.problem.multipliers(self.alpha)
 
-    def decision_function(self, X: Any) -> Floats:
-        """The scores w'x + b. A data frame's columns are matched by name."""
+    @cached_property
+    def model(self) -> Model:
+        """All that prediction needs."""
         if self.status == "infeasible":
             raise Error("the problem is infeasible, so there is no model; see the witness")
-        names = self.problem.feature_names
-        if names is not None and hasattr(X, "columns") and list(X.columns) != names:
-            if missing := [name for name in names if name not in X.columns]:
-                raise InputError(f"X lacks columns that the problem had: {missing}")
-            X = X[names]
-        with using_threads(default_threads()):
-            design = as_design(X)
-            if design.d != len(self.w):
-                raise InputError(f"X has {design.d} columns, but the problem had {len(self.w)}")
-            return design.scores(self.w, self.intercept)
+        return Model.of(self.problem, self.certificate.primal.w, self.intercept)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The scores of new rows. A data frame's columns are matched by name."""
+        return self.model.decision_function(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels for a classification loss, the mean count for Poisson, else the scores."""
-        scores, classes = self.decision_function(X), self.problem.classes
-        if classes is None:
-            return self.problem.loss.prediction(scores)
-        return classes[(scores > 0).astype(np.intp)]
+        return self.model.predict(X)
 
     def __str__(self) -> str:
         headline = f"{self.status}: {self.problem!r}, by {self.backend}"

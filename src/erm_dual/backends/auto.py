@@ -33,7 +33,7 @@ class Auto:
         if forecast.sdca_passes < forecast.newton_passes(frame.design.n) and not has_gram:
             ascent = Ascent(frame, run, start, SDCA())
             yield from _ascend(ascent, forecast, run.tol)
-            if run.time_left() <= 0 or run.history[-1].iteration >= (run.max_iter or math.inf):
+            if run.is_over(SDCA.name):
                 yield ascent.candidate()
                 return
             start = ascent.candidate() if ascent.relative_gap < 0.5 else start

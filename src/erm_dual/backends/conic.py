@@ -18,7 +18,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.modeling.formulations import FORMULATIONS, Formulation
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
-from erm_dual.problem.metric import Identity
+from erm_dual.problem.features import on_features
 
 #: Beyond these sizes a conic solver needs many minutes, or more memory than most machines have.
 MAX_ROWS, MAX_ENTRIES, MAX_RANK = 200_000, 5_000_000, 5_000
@@ -72,8 +72,8 @@ class Conic:
             or min(design.n, design.d) > MAX_RANK
         ):
             return (
-                f"X ({design.n:,} x {design.d:,}, {design.entries:,} entries) is too large"
-                f" for a conic solver, whose limits are {MAX_ROWS:,} rows, {MAX_ENTRIES:,}"
+                f"{'X' if problem.kernel is None else 'K'} ({design.n:,} x {design.d:,},"
+                f" {design.entries:,} entries) is too large for a conic solver, whose limits are {MAX_ROWS:,} rows, {MAX_ENTRIES:,}"
                 f" entries, and {MAX_RANK:,} for the shorter side"
             )
         try:
@@ -91,12 +91,12 @@ class Conic:
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         """Solve under better and better guesses of the objective's size, until one is certified."""
         plain = (
-            Substitution(problem)
+            substitutions.without_kernel(problem)
             .then(substitutions.without_unweighted_rows)
             .then(substitutions.with_centred_rows)
             .then(substitutions.with_unit_targets)
         )
-        design, variants = problem.design, [plain]
+        design, variants = plain.problem.design, [plain]
         if not design.is_sparse or design.n * design.d <= _SMALL:
             variants.insert(0, plain.then(substitutions.whitened))
         n = float(design.n)
@@ -155,7 +155,7 @@ def _objective_size(run: Run) -> float:
 
 def _check_cones(solver: str, form: str, problem: Problem) -> None:
     """Have cvxpy compile the program for two rows. It raises if the solver cannot take it."""
-    tiny = problem._replace(
-        design=Design(np.ones((2, 1))), y=np.ones(2), sample_weight=np.ones(2), metric=Identity(1)
+    tiny = on_features(problem, Design(np.ones((2, 1))))._replace(
+        y=np.ones(2), sample_weight=np.ones(2)
     )
     FORMULATIONS[form](tiny, 1.0).cvxpy.get_problem_data(solver.upper())

@@ -10,6 +10,13 @@ from erm_dual.problem.centring import centred
 from erm_dual.problem.products import exact_dot
 
 
+def first_intercept(problem: Problem) -> float:
+    """For a regression, the mean target's score."""
+    if not problem.intercept or problem.loss.classification:
+        return 0.0
+    return problem.loss.score_of(float(problem.sample_weight.dot(problem.y)) / problem.total_weight)
+
+
 class Frame:
     """The problem's rows, centred if it has an intercept. Only b differs from the caller's."""
 
@@ -24,17 +31,10 @@ class Frame:
         return Candidate(w, 0.0 if self._centre is None else exact_dot(self._centre, -w, b), alpha)
 
     def intercept_of(self, start: Candidate | None) -> float:
-        """A warm start's b in this frame; for a cold regression, the mean target's."""
-        if self._centre is None:
-            return 0.0
-        if start is not None and start.w is not None:
-            return exact_dot(self._centre, start.w, start.intercept)
-        problem = self.problem
-        if problem.loss.classification:
-            return 0.0
-        return problem.loss.score_of(
-            float(problem.sample_weight.dot(problem.y)) / problem.total_weight
-        )
+        """A warm start's b in this frame, or a first guess."""
+        if self._centre is None or start is None or start.w is None:
+            return first_intercept(self.problem)
+        return exact_dot(self._centre, start.w, start.intercept)
 
     def recover(self, alpha: Floats) -> Floats:
         """w(alpha), from this frame's rows."""

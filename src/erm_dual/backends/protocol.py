@@ -26,6 +26,7 @@ class Run:
     history: list[Record] = field(default_factory=list)
     #: Kept from one point of a path to the next, for whatever a backend can reuse.
     memory: dict[str, Any] = field(default_factory=dict)
+    budget: float = math.inf  #: bytes for a kernel's values
 
     def __post_init__(self) -> None:
         self._started = self.clock()
@@ -33,6 +34,12 @@ class Run:
     def time_left(self) -> float:
         """Seconds. A backend offers its last point, and stops, once this is negative."""
         return self.time_limit - (self.clock() - self._started)
+
+    def is_over(self, backend: str) -> bool:
+        """Whether time is up, or this backend has just reported its last allowed iteration."""
+        last = self.history[-1] if self.history else None
+        done = last.iteration if last and last.backend == backend else 0
+        return done >= (self.max_iter or math.inf) or self.time_left() <= 0
 
     def report(
         self, backend: str, iteration: int, primal: float, dual: float, certified: bool = False

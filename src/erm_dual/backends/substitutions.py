@@ -11,6 +11,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.losses.base import ResidualLoss
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
+from erm_dual.problem.features import factored
 from erm_dual.problem.geometry import gram
 from erm_dual.problem.metric import Dense, Identity
 
@@ -25,6 +26,18 @@ class Substitution(NamedTuple):
         return Substitution(
             inner.problem, lambda point: self.restore(inner.restore(point)), self.unit * inner.unit
         )
+
+
+def without_kernel(problem: Problem) -> Substitution:
+    """On the rows of a factor of K."""
+    if problem.kernel is None:
+        return Substitution(problem)
+    features = factored(problem)
+
+    def restore(point: Candidate) -> Candidate:
+        return point if point.w is None else point._replace(w=features.coef(point.w, point.alpha))
+
+    return Substitution(features.problem, restore)
 
 
 def without_unweighted_rows(problem: Problem) -> Substitution:

@@ -58,6 +58,11 @@ class Certificate(NamedTuple):
     dual: DualPoint
 
     @property
+    def penalty(self) -> float:
+        """The part of P that is not risk."""
+        return self.problem.penalty_at(self.primal.w, self.primal.intercept, self.primal.scores)
+
+    @property
     def gap(self) -> float:
         return self.primal.value - self.dual.value
 

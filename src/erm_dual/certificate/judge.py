@@ -32,10 +32,11 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
             balance_last_digits(problem, alpha)
         result = evaluate(problem, w, b, alpha, tol, exact=True)
     primal = _polished(problem, w, b, result, tol)
-    if exact:  # rounding the polished w and b moved the scores
+    if result.lasting_error is not None:
         w, b, (low, high) = primal.w, primal.intercept, primal.intercept_interval
-        scores = evaluate(problem, w, b, alpha, tol, exact).scores
-        primal = primal_point(problem, w, b, scores, (high - low) / 2, exact)
+        # Rounding the polished w and b moved the scores.
+        scores = evaluate(problem, w, b, alpha, tol, exact).scores if exact else primal.scores
+        primal = primal_point(problem, w, b, scores, (high - low) / 2, result.lasting_error)
     certificate = Certificate(problem, primal, result.dual)
     if result.dual.value <= 16 * certificate.doubt and not problem.loss.classification:
         constant = _constant_model(problem)  # P* may be 0, which no relative gap can show
@@ -70,7 +71,7 @@ def _polished(problem: Problem, w: Floats, b: float, result: Evaluation, tol: fl
         low, high = polish.best_shifts(problem, scores)
         b, scores, leeway = b + (low + high) / 2, scores + (low + high) / 2, (high - low) / 2
     point = primal_point(problem, w, b, scores, leeway)
-    penalty = problem.penalty(w) if problem.loss.kink_at_unit_margin else 0.0
+    penalty = problem.penalty_at(w, b, scores) if problem.loss.kink_at_unit_margin else 0.0
     if penalty > 0:
         t = polish.best_scale(problem, scores, penalty, tol / 1000) * (1 + hair)
         scaled = primal_point(problem, t * w, t * b, t * scores, leeway)

@@ -91,7 +91,7 @@ def kkt_residuals(certificate: Certificate, tol: float) -> KKT:
     error = primal.w - dual.w
     drift = problem.lam / 2 * error * problem.metric.apply(error)
 
-    objective = float(weights[counted] @ losses[counted]) + problem.penalty(primal.w)
+    objective = float(weights[counted] @ losses[counted]) + certificate.penalty
     if certificate.is_perfect_fit:
         objective = math.inf
     return KKT(

@@ -33,13 +33,24 @@ def _balanced_by_a_step(problem: Problem, alpha: Floats, z: Floats) -> Floats:
     y, s = problem.y, problem.sample_weight
     q = 1e-6 * float(s.dot(np.abs(z - y)) / s.dot(np.abs(alpha))) or 1.0
     along = np.array([y, s, alpha, z, np.ones(len(y))])
-    if line.slope_at(problem.code, along, 0, len(y), q, 0.0)[0] > 0:
-        along[line.DZ] = -1.0
-    first = q * float(np.abs(alpha).max())
-    t = line.root(
-        problem.code, along, q, 0.0, 0.0, 0.0, math.inf, first, 1e-12 * s.dot(np.abs(alpha)), 0.0
+    t = balancing_shift(problem.code, along, q, 0.0, 1e-12)
+    return steps(problem.code, alpha, z + t, q, y)[0]
+
+
+def balancing_shift(
+    loss: LossCode, along: Floats, q: float, others: float, precision: float
+) -> float:
+    """The t at which `others` + sum s step(anchor, z + t, q) is 0, for a line whose dz is 1."""
+    slope, curvature = line.slope_at(loss, along, 0, along.shape[1], q, 0.0)
+    excess = slope - others
+    if not abs(excess) > 0:
+        return 0.0
+    sign = along[line.DZ] = -math.copysign(1.0, excess)
+    first = abs(excess) / (curvature or along[line.S].mean() / q)
+    tolerance = precision * abs(excess)
+    return sign * line.root(
+        loss, along, q, -sign * others, 0.0, 0.0, math.inf, first, tolerance, 0.0
     )
-    return steps(problem.code, alpha, z + t * along[line.DZ], q, y)[0]
 
 
 def balance_last_digits(problem: Problem, alpha: Floats) -> None:

@@ -14,6 +14,7 @@ from erm_dual.certificate.polish import best_shifts
 from erm_dual.compiled import loss_calls
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.loss_calls import BLOCK, LossCode, block_risk
+from erm_dual.problem import Problem
 from erm_dual.problem.centring import centred
 from erm_dual.problem.geometry import dual_square_norms
 
@@ -23,17 +24,14 @@ def provably_zero(certificate: Certificate) -> Indices:
     problem, primal, dual = certificate
     if problem.loss.never_flat or not certificate.gap < math.inf:
         return np.empty(0, np.intp)
-    code, scores, penalty = problem.code, primal.scores, problem.penalty(primal.w)
+    code, scores, penalty = problem.code, primal.scores, certificate.penalty
     gap = abs(certificate.gap) + certificate.doubt + 8 * EPS * primal.value
     # Cauchy-Schwarz bounds the radii from below. That nearly always settles it, without X.
     growth = math.sqrt(gap / penalty) if penalty > 0 else 0.0
     rows = _suspects(code, dual.alpha, scores, problem.y, growth, problem.intercept)
     if len(rows) == 0:
         return rows
-    design = (
-        centred(problem.design, problem.sample_weight)[0] if problem.intercept else problem.design
-    )
-    radii = np.sqrt(2 * gap / problem.lam * dual_square_norms(design, problem.metric))
+    radii = np.sqrt(2 * gap / problem.lam * _square_lengths(problem))
     low = high = 0.0
     if problem.intercept:  # the best b moves no further than the score that moves most
         low, high = best_shifts(problem, scores)
@@ -45,6 +43,16 @@ def provably_zero(certificate: Certificate) -> Indices:
     )
     flat: Indices = rows[ends == 0]  # at both ends, and so by convexity in between
     return flat
+
+
+def _square_lengths(problem: Problem) -> Floats:
+    """Of the rows, in the norm that is dual to the penalty's."""
+    if problem.kernel is not None:
+        return problem.metric.diagonal
+    design = problem.design
+    if problem.intercept:
+        design = centred(design, problem.sample_weight)[0]
+    return dual_square_norms(design, problem.metric)
 
 
 @kernel

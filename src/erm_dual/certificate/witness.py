@@ -4,15 +4,23 @@ By Farkas' lemma, y_i (w'x_i + b) >= 1 has no solution exactly when some weights
 to 1 have sum u_i y_i x_i = 0 (and sum u_i y_i = 0, if b is free). Non-negative least squares finds
 such weights on at most d + 2 rows. It runs on a few rows at a time, and its residual, which is a
 hyperplane that separates those, tells which rows to bring in next.
+
+With a kernel, the rows of K stand in for the x_i: sum u_i y_i K_i = 0 says the same.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+import scipy.sparse as sp
 
 from erm_dual.arrays import EPS, Floats, Indices
+from erm_dual.kernels import Linear
 from erm_dual.problem import Problem
+from erm_dual.problem.design import Design
+from erm_dual.problem.features import on_features
+from erm_dual.problem.gram import Gram
 from erm_dual.text import Printable, table
 
 #: The search holds its rows as one dense matrix, of at most this many entries (160 MB).
@@ -52,6 +60,11 @@ def find_witness(
     """Search from the rows of highest suspicion, for about `effort` floating-point operations."""
     from scipy.optimize import nnls
 
+    if isinstance(problem.design, Gram):
+        if problem.design.kernel.strictly_definite:
+            return _contradiction(problem, problem.design.data)
+        if isinstance(problem.kernel, Linear):
+            problem = on_features(problem, problem.design.data)
     counted = problem.sample_weight > 0
     rows = _top(np.where(counted, np.abs(suspicion) + 1e-300, 0.0), 32)
     while True:
@@ -73,6 +86,21 @@ def find_witness(
         rows = np.union1d(rows, _top(gain, len(rows) // 2 + 1))
 
 
+def _contradiction(problem: Problem, data: Design) -> Witness | None:
+    """Two equal rows with opposite labels. A strictly definite kernel separates all else."""
+    rows = np.flatnonzero(problem.sample_weight)
+    X = sp.csr_array(data.take(rows))
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    seen: dict[bytes, int] = {}
+    for row, (start, end) in zip(rows, pairwise(X.indptr), strict=True):
+        twin = seen.setdefault(X.data[start:end].tobytes() + X.indices[start:end].tobytes(), row)
+        if problem.y[twin] != problem.y[row]:
+            pair = np.array([twin, row])
+            return Witness(pair, problem.y[pair], np.full(2, 0.5), 0.0)
+    return None
+
+
 def _top(merit: Floats, count: int) -> Indices:
     rows = np.argpartition(-merit, min(count, len(merit)) - 1)[:count]
     return np.sort(rows[merit[rows] > 0])
@@ -90,6 +118,9 @@ def _equations(problem: Problem, rows: Indices) -> tuple[Floats, Indices, Floats
     origin = X[0] * problem.intercept
     A = np.vstack([(X - origin).T * y, y * problem.intercept, np.ones(len(y))])
     unit = np.abs(A).max(axis=1)
+    if problem.kernel is not None:  # K's entries were rounded, on the scale of its diagonal
+        lengths = np.sqrt(problem.metric.diagonal)
+        unit[:-2] = lengths * lengths[rows].max()
     unit[unit == 0] = 1.0
     return A / unit[:, None], columns, origin, unit
 

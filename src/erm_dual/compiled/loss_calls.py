@@ -102,6 +102,27 @@ def conjugate_risk(loss: LossCode, alpha: Floats, y: Floats, s: Floats) -> float
 
 
 @kernel
+def risk_and_gap(
+    loss: LossCode, z: Floats, alpha: Floats, y: Floats, s: Floats
+) -> tuple[float, float]:
+    """`block_gap`, over all rows."""
+    total, gap, scratch = 0.0, 0.0, np.empty((2, BLOCK))
+    for i in range(0, len(y), BLOCK):
+        block = block_gap(loss, z[i:], alpha[i:], y[i:], s[i : i + BLOCK], scratch[0], scratch[1])
+        total, gap = total + block[0], gap + block[1]
+    return total, gap
+
+
+@kernel
+def row_steps(loss: LossCode, alpha: Floats, z: Floats, q: Floats, y: Floats) -> Floats:
+    """The step of every row, each with its own q."""
+    out = np.empty(len(y))
+    for i in range(len(y)):
+        out[i] = step(loss, alpha[i], z[i], q[i], y[i])
+    return out
+
+
+@kernel
 def values(loss: LossCode, z: Floats, y: Floats) -> Floats:
     """phi_i(z_i) for every row."""
     out = np.empty(len(y))

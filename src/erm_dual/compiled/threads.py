@@ -7,6 +7,7 @@ threading layers, those are safe both under concurrent solves and after a fork.
 import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -54,6 +55,19 @@ def run_all(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
         wait(others)  # nothing keeps writing after Ctrl-C
         raise
     return [first, *(future.result() for future in others)]
+
+
+def share_out(worker: Callable[[Iterator[T]], None], jobs: Sequence[T], work: float) -> None:
+    """Run a worker on each thread that the work is worth. Each draws its next job when free."""
+    queue = iter(jobs)
+
+    def run(_: int) -> None:
+        try:
+            worker(queue)
+        finally:  # after an error or Ctrl-C, the others find nothing left
+            deque(queue, maxlen=0)
+
+    run_all(run, range(min(shares(work), len(jobs))))
 
 
 class _Blas:

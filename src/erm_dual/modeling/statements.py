@@ -11,6 +11,7 @@ from erm_dual.errors import InputError
 from erm_dual.modeling import notation
 from erm_dual.modeling.typesetting import Line, as_latex, as_text
 from erm_dual.problem import SVM, Problem, checks
+from erm_dual.problem.features import Features, factored
 from erm_dual.problem.problem import require_problem
 from erm_dual.text import Printable
 
@@ -44,7 +45,13 @@ class Program(_Statement):
     def _formulation(self) -> "Formulation":
         from erm_dual.modeling.formulations import FORMULATIONS  # printing needs no cvxpy
 
-        return FORMULATIONS[self.form](self.problem, self.problem.scale)
+        return FORMULATIONS[self.form](self._linear.problem, self.problem.scale)
+
+    @cached_property
+    def _linear(self) -> Features:
+        if self.problem.kernel is None:
+            return Features(self.problem, lambda w, alpha: w)
+        return factored(self.problem)
 
     @property
     def cvxpy(self) -> Any:
@@ -60,8 +67,9 @@ class Program(_Statement):
         return self._formulation.constraints
 
     def candidate(self) -> Candidate:
-        """(w, intercept, alpha), from the variables and multipliers of the last cvxpy solve."""
-        return self._formulation.read()
+        """(w or coef, intercept, alpha), from what the last cvxpy solve left in the program."""
+        w, intercept, alpha = self._formulation.read()
+        return Candidate(None if w is None else self._linear.coef(w, alpha), intercept, alpha)
 
 
 class Lagrangian(_Statement):

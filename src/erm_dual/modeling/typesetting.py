@@ -27,6 +27,7 @@ _SPELLED = {
     r"\le": "<=",
     r"\ge": ">=",
     r"\,": " ",
+    r"\cdot": ".",
     r"\sum_{i,j}": "sum_ij",
 }
 _ESCAPED = {"\\": r"\backslash{}", "^": r"\^{}", "~": r"\~{}"} | {c: "\\" + c for c in "_{}$&#%"}

@@ -17,6 +17,7 @@ class Metric(ABC):
     """H, with the few operations that solvers and certificates need."""
 
     diagonal: Floats
+    matrix: Matrix
     #: The smallest pivot of H's factorization, which estimates its smallest eigenvalue.
     smallest_pivot: float
 
@@ -47,7 +48,7 @@ class Metric(ABC):
 
 class Diagonal(Metric):
     def __init__(self, diagonal: Floats) -> None:
-        self.diagonal = diagonal
+        self.matrix = self.diagonal = diagonal
         self.smallest_pivot = float(diagonal.min())
 
     def apply(self, w: Floats) -> Floats:

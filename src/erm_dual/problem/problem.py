@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.compiled import loss_calls
-from erm_dual.compiled.threads import run_all, shares
+from erm_dual.compiled.threads import default_threads, run_all, shares, using_threads
 from erm_dual.errors import InputError
+from erm_dual.kernels import Kernel, as_kernel
 from erm_dual.losses import HardMargin, Loss, as_loss
 from erm_dual.losses.code import compile_loss
 from erm_dual.problem import checks
 from erm_dual.problem.design import Design, as_design
+from erm_dual.problem.gram import Gram, KernelNorm
 from erm_dual.problem.metric import Identity, Metric, as_metric
 
 
@@ -38,6 +40,9 @@ class Problem:
         intercept: whether b is free, and unpenalized, or 0.
         sample_weight: the weights s_i >= 0, by default 1.
         H: symmetric positive definite, as its diagonal or a dense or sparse matrix; by default I.
+        kernel: one from `erm_dual.kernels`, its name, a function of two blocks of rows, or
+            "precomputed". The scores are then z_i = sum_j coef_j k(x_j, x_i) + b, and coef, whose
+            recovery formula is s_i alpha_i / (lam S), takes the place of w.
     """
 
     design: Design
@@ -51,6 +56,7 @@ class Problem:
     sample_weight: Floats
     total_weight: float
     metric: Metric
+    kernel: Kernel | None  #: with gamma="scale" worked out
 
     def __init__(
         self,
@@ -63,6 +69,7 @@ class Problem:
         intercept: bool = False,
         sample_weight: Any = None,
         H: Any = None,
+        kernel: Any = None,
     ) -> None:
         loss, intercept = as_loss(loss), checks.flag("intercept", intercept)
         design = as_design(X)
@@ -84,6 +91,15 @@ class Problem:
         hard = isinstance(loss, HardMargin)
         if hard and lam is None and C is None:
             C = 1.0
+        lam = _penalty_weight(lam, C, total)
+        if kernel is None:
+            metric = as_metric(H, design.d)
+        else:
+            if H is not None:
+                raise InputError("kernel cannot go with H: a kernel model has no w to weigh")
+            with using_threads(default_threads()):
+                design = Gram.checked(design, as_kernel(kernel))
+            kernel, metric = design.kernel, KernelNorm(design)
         vars(self).update(
             design=design,
             y=targets,
@@ -91,11 +107,12 @@ class Problem:
             feature_names=list(X.columns) if hasattr(X, "columns") else None,
             loss=loss,
             has_hard_margin=hard,
-            lam=_penalty_weight(lam, C, total),
+            lam=lam,
             intercept=intercept,
             sample_weight=weights,
             total_weight=total,
-            metric=as_metric(H, design.d),
+            metric=metric,
+            kernel=kernel,
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -109,8 +126,9 @@ class Problem:
         return f"Problem({self.loss!r}, lam={self.lam:g}, {self._describe_data()})"
 
     def _describe_data(self) -> str:
-        facts = [f"{self.design.n} rows x {self.design.d} columns"]
+        facts = [f"{self.design.n} rows x {self.X.shape[1]} columns"]
         facts += ["intercept"] * self.intercept + ["weighted"] * self.is_weighted
+        facts += [f"kernel {self.kernel!r}"] * (self.kernel is not None)
         return ", ".join(facts + ["with H"] * self.has_metric)
 
     def _replace(self, **fields: Any) -> Self:
@@ -125,9 +143,18 @@ class Problem:
             lam=_penalty_weight(checks.positive_number("lam", lam), None, self.total_weight)
         )
 
+    def with_gram(self, gram: Gram) -> Self:
+        """The same kernel problem, reading its Gram matrix through `gram`."""
+        return self._replace(design=gram, metric=KernelNorm(gram))
+
     @property
     def X(self) -> Matrix:
         return self.design.matrix
+
+    @property
+    def H(self) -> Matrix | None:
+        """As a vector if it is diagonal, and None if it is the default."""
+        return self.metric.matrix if self.has_metric else None
 
     @property
     def C(self) -> float:
@@ -139,7 +166,7 @@ class Problem:
 
     @property
     def has_metric(self) -> bool:
-        return type(self.metric) is not Identity
+        return type(self.metric) not in (Identity, KernelNorm)
 
     @property
     def scale(self) -> float:
@@ -174,8 +201,16 @@ class Problem:
         """(lam/2) w'Hw."""
         return 0.5 * self.lam * self.metric.square_norm(w)
 
+    def penalty_at(self, w: Floats, b: float, scores: Floats) -> float:
+        """`penalty`, where the scores at (w, b) are known. With a kernel that saves K coef."""
+        if self.kernel is None:
+            return self.penalty(w)
+        return 0.5 * self.lam * max(float(w.dot(scores - b)), 0.0)
+
     def recover(self, alpha: Floats) -> Floats:
-        """w(alpha)."""
+        """w(alpha), or with a kernel coef(alpha)."""
+        if self.kernel is not None:
+            return self.C * self.sample_weight * alpha
         return self.recover_from_sum(self.design.combine(self.sample_weight * alpha))
 
     def recover_from_sum(self, combination: Floats) -> Floats:

@@ -42,14 +42,25 @@ def soft_margin_svm(
     intercept: bool = False,
     sample_weight: Any = None,
     H: Any = None,
+    kernel: Any = None,
 ) -> SVM:
     """min w'Hw / 2 + C sum s_i e_i, subject to y_i (w'x_i + b) >= 1 - e_i and e_i >= 0."""
     C = checks.positive_number("C", C)
-    return SVM(X, y, "hinge", C=C, intercept=intercept, sample_weight=sample_weight, H=H)
+    return SVM(
+        X, y, "hinge", C=C, intercept=intercept, sample_weight=sample_weight, H=H, kernel=kernel
+    )
 
 
 def hard_margin_svm(
-    X: Any, y: Any, *, intercept: bool = False, sample_weight: Any = None, H: Any = None
+    X: Any,
+    y: Any,
+    *,
+    intercept: bool = False,
+    sample_weight: Any = None,
+    H: Any = None,
+    kernel: Any = None,
 ) -> SVM:
     """min w'Hw / 2, subject to y_i (w'x_i + b) >= 1 for every row of positive weight."""
-    return SVM(X, y, "hard_margin", intercept=intercept, sample_weight=sample_weight, H=H)
+    return SVM(
+        X, y, "hard_margin", intercept=intercept, sample_weight=sample_weight, H=H, kernel=kernel
+    )

@@ -1,6 +1,7 @@
 """From what the caller wrote as `backend` to a backend that can take the problem."""
 
 from erm_dual.backends.auto import Auto
+from erm_dual.backends.kernelized import Kernelized
 from erm_dual.backends.newton import Newton
 from erm_dual.backends.protocol import Backend
 from erm_dual.backends.sdca import SDCA
@@ -44,4 +45,6 @@ def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> 
             f"backend {chosen.name!r} cannot take this problem: {reason}."
             f" These can: {', '.join(able)}"
         )
+    if problem.kernel is not None and isinstance(chosen, Auto | SDCA | Newton):
+        return Kernelized(chosen)
     return chosen

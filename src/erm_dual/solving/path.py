@@ -46,8 +46,11 @@ def path(
 def _predicted(trail: list[Solution], lam: float) -> Candidate:
     """A guess at the solution for lam, from the last one or two."""
     last, problem = trail[-1], trail[-1].problem
-    w, b, alpha = last.w, last.intercept, last.alpha
-    if problem.penalty(w) > 0.9 * last.certificate.primal.value and not problem.loss.never_flat:
+    w, b, alpha = last.certificate.primal.w, last.intercept, last.alpha
+    if (
+        last.certificate.penalty > 0.9 * last.certificate.primal.value
+        and not problem.loss.never_flat
+    ):
         return Candidate(w, b, alpha * (lam / problem.lam))  # a perfect fit stays, and so w(alpha)
     if (
         len(trail) > 1 and problem.loss.smooth
@@ -55,7 +58,7 @@ def _predicted(trail: list[Solution], lam: float) -> Candidate:
         before = trail[-2]
         t = min(math.log(lam / problem.lam) / math.log(problem.lam / before.problem.lam), 1.0)
         w, b, alpha = (
-            w + t * (w - before.w),
+            w + t * (w - before.certificate.primal.w),
             b + t * (b - before.intercept),
             alpha + t * (alpha - before.alpha),
         )

@@ -5,10 +5,12 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from erm_dual.backends.kernelized.part import ROW_SHARE
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.certificate.certificate import Certificate, DualPoint
 from erm_dual.certificate.judge import Candidate, judge
@@ -17,6 +19,7 @@ from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import ConvergenceWarning, InputError, unknown_name
 from erm_dual.problem import Problem, checks
+from erm_dual.problem.gram import Gram
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Record, Solution, Status
 from erm_dual.solving.choice import able_backend
@@ -24,6 +27,7 @@ from erm_dual.solving.monitoring import ProgressPrinter, clock_without_compiling
 
 #: More than any solve reaches, and within every solver's integers.
 _MOST_ITERATIONS = 10**9
+DEFAULT_CACHE_SIZE = 2000.0
 
 
 def solve(
@@ -38,6 +42,7 @@ def solve(
     seed: int = 0,
     threads: int | None = None,
     progress: bool | Callable[[Record], None] = False,
+    cache_size: float = DEFAULT_CACHE_SIZE,
 ) -> Solution:
     """Solve a problem and prove the answer. Without a proof, it warns and says "not_converged".
 
@@ -54,9 +59,20 @@ def solve(
         seed: for SDCA's order of rows. A seed and a thread count fix the result.
         threads: the most cores to use; by default all of them, up to 8.
         progress: True to print to standard error, or a function that receives each `Record`.
+        cache_size: the most megabytes to spend on a kernel's values.
     """
     solution = solve_quietly(
-        problem, backend, tol, form, time_limit, max_iter, warm_start, seed, threads, progress
+        problem,
+        backend,
+        tol,
+        form,
+        time_limit,
+        max_iter,
+        warm_start,
+        seed,
+        threads,
+        progress,
+        cache_size,
     )
     warn_unless_proved(solution)
     return solution
@@ -73,6 +89,7 @@ def solve_quietly(
     seed: int = 0,
     threads: int | None = None,
     progress: bool | Callable[[Record], None] = False,
+    cache_size: float = DEFAULT_CACHE_SIZE,
     memory: dict[str, Any] | None = None,
 ) -> Solution:
     """`solve` without its warning."""
@@ -96,8 +113,15 @@ def solve_quietly(
             clock,
             progress if callable(progress) else ProgressPrinter() if progress else None,
             memory={} if memory is None else memory,
+            budget=1e6 * checks.positive_number("cache_size", cache_size),
         )
-        return _run(problem, chosen, run)
+        if not isinstance(problem.design, Gram):
+            return _run(problem, chosen, run)
+        if run.memory.get("gram", (None,))[0] is not problem.design:
+            run.memory["gram"] = problem.design, problem.design.remembering(run.budget * ROW_SHARE)
+        solution = _run(problem.with_gram(run.memory["gram"][1]), chosen, run)
+        # The solution must not keep the cache alive.
+        return replace(solution, certificate=solution.certificate._replace(problem=problem))
 
 
 def check_options(options: dict[str, Any], *fixed: str) -> None:
@@ -174,7 +198,7 @@ def _starting_point(problem: Problem, start: Solution | Candidate) -> Candidate:
         start = (
             Candidate()
             if start.status == "infeasible"
-            else Candidate(start.w, start.intercept, alpha)
+            else Candidate(start.certificate.primal.w, start.intercept, alpha)
         )
     if not isinstance(start, Candidate):
         raise InputError(

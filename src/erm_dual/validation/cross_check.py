@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from erm_dual.arrays import Floats
 from erm_dual.backends.protocol import Backend
 from erm_dual.errors import InputError
 from erm_dual.problem import Problem
@@ -59,7 +60,7 @@ class CrossCheck(Printable):
             )
             for s in (solution, best)
         ]
-        if math.sqrt(solution.problem.penalty(solution.w - best.w)) > sum(radii):
+        if math.sqrt(_distance(solution, best.certificate.primal.w)) > sum(radii):
             return "its w is further from the best one than their gaps allow"
         return None
 
@@ -80,7 +81,7 @@ class CrossCheck(Printable):
     def _figures(self, solution: Solution) -> list[str]:
         if solution.status == "infeasible":
             return ["-"] * 8
-        kkt, problem = solution.kkt, solution.problem
+        kkt = solution.kkt
         residuals = [
             solution.relative_gap,
             max(
@@ -91,14 +92,18 @@ class CrossCheck(Printable):
             kkt.stationarity.value,
             kkt.complementary_slackness.value,
             *(
-                math.sqrt(
-                    problem.penalty(solution.w - other) / (problem.penalty(solution.w) or 1.0)
-                )
-                for other in (solution.certificate.dual.w, self.best.w)
+                math.sqrt(_distance(solution, other) / (solution.certificate.penalty or 1.0))
+                for other in (solution.certificate.dual.w, self.best.certificate.primal.w)
             ),
         ]
         values = [f"{solution.primal_value:.9g}", f"{solution.dual_value:.9g}"]
         return values + [f"{residual:.0e}" if residual else "0" for residual in residuals]
+
+
+def _distance(solution: Solution, w: Floats) -> float:
+    """(lam/2) |difference|^2, in H's norm or between functions in the kernel's."""
+    problem = solution.problem
+    return problem.lam / 2 * problem.metric.square_norm(solution.certificate.primal.w - w)
 
 
 _LEGEND = "recovery is |w - w(alpha)| / |w|, and agreement is |w - the best route's w| / |w|."

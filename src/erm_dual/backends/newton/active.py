@@ -7,21 +7,19 @@ c-weighted mean m. For B = diag(sqrt(c)) (X - m) there remain two forms of one s
     in the rows:  (ridge I + B H^-1 B') u = -B H^-1 g,   dw = -H^-1 (g + B'u) / ridge
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
 
-from erm_dual.arrays import EPS, Floats
-from erm_dual.compiled import lapack
+from erm_dual.arrays import Floats
+from erm_dual.backends.linear_algebra import cholesky_solver, conjugate_gradients
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows, entry, span
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
 from erm_dual.problem.geometry import gram
 from erm_dual.problem.metric import Diagonal
-
-Operator = Callable[[Floats], Floats]
 
 
 class ActiveSystem:
@@ -72,14 +70,8 @@ class ActiveSystem:
             K -= means - means.dot(self.root**2) / self.mass
         K *= self.root
         K *= self.root[:, None]
-        diagonal, jitter = K.diagonal() + self.ridge, 0.0
-        while jitter < 10:
-            np.fill_diagonal(K, diagonal * (1 + jitter))
-            if lapack.factor(lapack.LAPACK, factored := K.copy()):
-                lapack.solve_factored(lapack.LAPACK, factored, u)
-                break
-            jitter = max(100 * jitter, 100 * EPS)
-        return self.from_rows(u)
+        K.flat[:: len(K) + 1] += self.ridge
+        return self.from_rows(cholesky_solver(K.copy)(u))
 
     def iterate(
         self, precision: float, floor: float, proceed: Callable[[int], bool]
@@ -101,7 +93,7 @@ class ActiveSystem:
             return self.ridge * self.metric.apply(w) + self.transposed_times(self.times(w))
 
         dw = np.zeros(self.design.d)
-        steps = _conjugate_gradients(
+        steps = conjugate_gradients(
             apply, self.metric.solve if stiff else lambda r: r / diagonal, -self.g, dw
         )
         decrease, count = 0.0, 0
@@ -126,31 +118,13 @@ class ActiveSystem:
         count = 0
         u, solved = np.zeros(self.design.n), self.metric.solve(self.g)
         decrease = self.g.dot(solved) / (2 * self.ridge)  # a bound, which falls to the true one
-        steps = _conjugate_gradients(apply, lambda r: r / diagonal, -self.times(solved), u)
+        steps = conjugate_gradients(apply, lambda r: r / diagonal, -self.times(solved), u)
         for count, (residual, gain) in enumerate(steps, 1):
             decrease -= gain / self.ridge
             error = residual.dot(residual) / (2 * self.ridge**2)
             if error < precision * abs(decrease) or not proceed(count):
                 break
         return self.from_rows(u), count
-
-
-def _conjugate_gradients(
-    apply: Operator, precondition: Operator, right_side: Floats, x: Floats
-) -> Iterator[tuple[Floats, float]]:
-    """Improves x from 0 in place, yielding each residual and how far the quadratic has fallen."""
-    residual, search, previous = right_side, np.zeros(len(x)), 1.0
-    while True:
-        preconditioned = precondition(residual)
-        size = residual.dot(preconditioned)
-        if not size > 0:
-            return
-        search = preconditioned + (size / previous) * search
-        product = apply(search)
-        length = size / search.dot(product)
-        x += length * search
-        residual, previous = residual - length * product, size
-        yield residual, length * size / 2
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca import passes
-from erm_dual.backends.sdca.state import PROGRESS, SAMPLINGS, Sweep, row_arrays
+from erm_dual.backends.sdca.state import SAMPLINGS, Sweep, fresh_progress, row_arrays
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import unknown_name
 from erm_dual.problem import Problem, checks
@@ -20,7 +20,7 @@ _SLICE = 2e7
 #: Without max_iter it gives up after the work of this many full passes, or this many entries.
 _DEFAULT_PASSES, _DEFAULT_WORK = 2000, 2e9
 #: Steps overshoot by this factor, as in SOR. Any factor below 2 still raises D.
-_RELAXATION = 1.25
+RELAXATION = 1.25
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Ascent:
         column = 0.0
         if problem.intercept:  # a tenth of a typical row costs few passes, and keeps b nimble
             column = 0.1 * float(s.dot(norms)) / problem.total_weight or problem.lam
-        relaxation = _RELAXATION if options.sampling == "permutation" and options.shrinking else 1.0
+        relaxation = RELAXATION if options.sampling == "permutation" and options.shrinking else 1.0
         self.sweep = Sweep(
             problem.y,
             s,
@@ -76,10 +76,8 @@ class Ascent:
         )
         self.pass_work = design.entries + passes.VISIT_COST * design.n
         self.alpha, self.w = frame.multipliers_of(start), np.zeros(design.d)
-        self._progress = np.zeros(1, PROGRESS)
+        self._progress = fresh_progress(frame.intercept_of(start), run.seed)
         self.state = state = self._progress[0]
-        state["b"], state["random"] = frame.intercept_of(start), run.seed % 2**64
-        state["guard"], state["streak"] = math.inf, -1
         self.work, self.relative_gap = 0.0, math.inf
         self._caution, self._next_look = 1.0, 8.0 * self.pass_work
         self.finished = False

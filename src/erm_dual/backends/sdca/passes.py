@@ -73,7 +73,7 @@ def _visit_block(
         old, z = alpha[i], row_dot(X, i, w) + b
         seen[_Z, k], seen[_ALPHA, k], seen[_Y, k], seen[_S, k] = z, old, y[i], s[i]
         new = step(loss, old, z, q[i], y[i])
-        length, gain = float(span(X, i)[1]) + VISIT_COST, s[i] * q[i] * (new - old) ** 2
+        length, gain = float(span(U, i)[1]) + VISIT_COST, s[i] * q[i] * (new - old) ** 2
         work += length
         if new == old:
             if sweep.shrinking and in_pass and guard < math.inf:

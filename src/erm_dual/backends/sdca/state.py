@@ -1,6 +1,6 @@
 """What SDCA's compiled code keeps between calls, so that a pass can be cut anywhere."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,14 +35,19 @@ PROGRESS = np.dtype(
         ("passes", np.int64),
         ("streak", np.int64),  # extrapolations since the momentum last started, or -1
         ("active", np.int64),  # the first so many of `order` are in play
-        (
-            "lead",
-            np.int64,
-        ),  # the first so many `visits` repeat busy rows, and the rest are the pass
+        ("lead", np.int64),  # the first so many `visits` repeat busy rows; the rest are the pass
         ("cursor", np.int64),  # in `visits`
         ("random", np.uint64),
     ]
 )
+
+
+def fresh_progress(b: float, seed: int) -> NDArray[Any]:
+    """An array of one PROGRESS record."""
+    progress = np.zeros(1, PROGRESS)
+    state = progress[0]
+    state["b"], state["random"], state["guard"], state["streak"] = b, seed % 2**64, np.inf, -1
+    return progress
 
 
 class Sweep(NamedTuple):

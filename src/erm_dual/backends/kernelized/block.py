@@ -1,0 +1,82 @@
+"""Solves the dual over a block of rows, whose Gram matrix is formed whole.
+
+In the scores f = K c it is a linear problem with X = I and H^-1 = K, so SDCA's own passes serve.
+"""
+
+import math
+from itertools import islice
+
+import numpy as np
+
+from erm_dual.arrays import Indices, Matrix
+from erm_dual.backends.kernelized.newton import Iteration
+from erm_dual.backends.kernelized.part import Part
+from erm_dual.backends.newton.hessian import factoring_cost
+from erm_dual.backends.protocol import Run
+from erm_dual.backends.sdca import passes
+from erm_dual.backends.sdca.backend import RELAXATION
+from erm_dual.backends.sdca.state import PERMUTATION, Sweep, fresh_progress, row_arrays
+from erm_dual.compiled.rows import Rows
+
+#: A round leaves this share of its block's gap: the rows outside would undo more.
+_REDUCTION = 0.05
+#: The square of the intercept's virtual column, over a typical K_ii.
+_COLUMN = 0.01
+#: Up to this q the passes read K in float32. Each round starts from exact scores, so its errors
+#: do not add up.
+_SINGLE_Q = 100.0
+_MOST_PASSES, _TYPICAL_STEPS, _MOST_STEPS = 3000, 6, 60
+
+
+def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool) -> Part:
+    """By SDCA and then, if that is slow and `newton` allows, by Newton's method."""
+    block, is_all = part.restricted(rows), len(rows) == len(part)
+    goal = max(goal, 0.0 if is_all else _REDUCTION * block.values()[1])
+    single = block.q.max() <= _SINGLE_Q and not (is_all or part.problem.has_hard_margin)
+    single = single and 1e-30 < block.diagonal.max() < 1e30
+    K = part.K.square(rows, np.float32 if single else np.float64)
+    if _ascend(block, K, goal, run, newton) or not newton:
+        return block
+    block.K.hold(part.K.square(rows) if single else K)
+    alpha, b = block.alpha, block.b
+    block.alpha, block.f = part.alpha[rows], part.f[rows]
+    block.move_to(alpha, b)  # for exact scores
+    iteration = Iteration(block, run)
+    for closed in islice(iteration.steps(lambda value: goal), _MOST_STEPS):
+        if closed or run.time_left() <= 0:
+            break
+    if iteration.dual_gain() > 0:
+        block.alpha, block.b = iteration.alpha, iteration.b
+    return block
+
+
+def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool) -> bool:
+    """Whether it reached the goal, before it seemed that Newton's method would be sooner."""
+    problem, m = block.problem, len(block)
+    column = _COLUMN * float(block.diagonal.mean()) or problem.lam if problem.intercept else 0.0
+    arrays = row_arrays(block.s, block.diagonal, problem.C / RELAXATION, column)
+    sweep = Sweep(block.y, block.s, problem.C, column, PERMUTATION, True, *arrays)
+    progress = fresh_progress(block.b, run.seed)
+    state = progress[0]
+    state["balance"] = problem.C * block.imbalance
+    rows = Rows(np.ones(m), np.arange(m), np.arange(m + 1), m), Rows(K.reshape(-1), None, None, m)
+    work, gaps = 0.0, [block.values()[1]]
+    while (done := int(state["passes"])) < _MOST_PASSES and run.time_left() > 0:
+        last_pass = done + min(max(2, done // 3), 100)
+        passes.run_passes(
+            *rows, problem.code, sweep, progress, block.f, block.alpha, 0.0, last_pass, math.inf
+        )
+        block.b = float(state["b"])
+        gaps.append(block.values()[1] + column * problem.C * block.imbalance**2)
+        if not gaps[-1] > goal:
+            return True
+        work += (state["passes"] - done) * m * (0.25 * state["moved"] + 60) + 5e4
+        rival = _TYPICAL_STEPS * (factoring_cost(int(state["moved"])) + 2 * m * m + 4e5)
+        # At the rate so far, the work that is left is to this as the logarithms are.
+        gained, left = (
+            math.log(max(gaps[0] / gaps[-1], 1.01)),
+            math.log(gaps[-1] / (goal or 1e-300)),
+        )
+        if newton and work > rival / 4 and work * max(left / gained, 0.5) > rival:
+            break
+    return False

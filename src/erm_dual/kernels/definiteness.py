@@ -1,0 +1,66 @@
+"""Refuses a Gram matrix that is not one: without definiteness a closed gap proves nothing."""
+
+import numpy as np
+import scipy.linalg
+
+from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.compiled.jit import kernel
+from erm_dual.errors import InputError
+from erm_dual.kernels.matrix import KernelMatrix
+
+#: Up to this size K is checked whole. Beyond it, in random diagonal blocks that cover all rows.
+WHOLE, BLOCK = 3000, 1000
+_ROUNDING = float(np.finfo(np.float32).eps)
+
+
+def check_definite(K: KernelMatrix) -> None:
+    n = len(K.A)
+    order = np.random.default_rng(0).permutation(n)
+    for rows in map(np.sort, np.array_split(order, 1 if n <= WHOLE else -(-n // BLOCK))):
+        block = K.square(rows)
+        check_symmetric(block, rows)
+        # With a unit diagonal, float32's errors move an eigenvalue by no more than the allowance.
+        unit = np.where(block.diagonal() > 0, block.diagonal(), 1.0) ** -0.5
+        block *= unit
+        block *= unit[:, None]
+        allowance = _ROUNDING * (16 * np.sqrt(len(rows)) + np.linalg.norm(block))
+        block.flat[:: len(rows) + 1] += allowance
+        if failed_at := scipy.linalg.lapack.dpotrf(block.T, lower=True, overwrite_a=True)[1]:
+            lowest = scipy.linalg.eigvalsh(K.square(rows[: max(failed_at, 500)]))[0]
+            raise indefinite(f"it has an eigenvalue of {lowest:.3g} or less")
+
+
+def check_symmetric(K: Matrix, rows: Indices) -> None:
+    """Also that no entry exceeds what its two diagonal entries allow. `rows` number K's rows."""
+    diagonal = K.diagonal().astype(np.float64)
+    if diagonal.min() < 0:
+        i = rows[diagonal.argmin()]
+        raise indefinite(f"its diagonal entry K[{i}, {i}] is {diagonal.min():g}")
+    i, j = _first_fault(K, np.sqrt(diagonal), 1000 * _ROUNDING)
+    if i < 0:
+        return
+    entry = f"K[{rows[i]}, {rows[j]}] is {K[i, j]:g}"
+    if abs(K[i, j] - K[j, i]) > 1000 * _ROUNDING * np.sqrt(diagonal[i] * diagonal[j]):
+        raise InputError(
+            f"kernel: the Gram matrix is not symmetric: {entry}"
+            f" but K[{rows[j]}, {rows[i]}] is {K[j, i]:g}"
+        )
+    raise indefinite(f"{entry}, more than its diagonal entries {K[i, i]:g} and {K[j, j]:g} allow")
+
+
+def indefinite(evidence: str) -> InputError:
+    return InputError(
+        f"kernel: the Gram matrix is indefinite (not positive semidefinite): {evidence}"
+    )
+
+
+@kernel
+def _first_fault(K: Matrix, lengths: Floats, slack: float) -> tuple[int, int]:
+    for top in range(0, len(K), 64):  # in squares, so that the mirror image stays in the cache
+        for left in range(top, len(K), 64):
+            for i in range(top, min(top + 64, len(K))):
+                for j in range(left, min(left + 64, len(K))):
+                    size = lengths[i] * lengths[j]
+                    if abs(K[i, j] - K[j, i]) > slack * size or abs(K[i, j]) > (1 + slack) * size:
+                        return i, j
+    return -1, -1

@@ -1,0 +1,83 @@
+"""Kernels whose values the caller supplies: by a function, or as the Gram matrix itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.compiled.jit import kernel
+from erm_dual.errors import InputError
+from erm_dual.kernels.base import Kernel
+from erm_dual.kernels.points import Points
+
+
+@dataclass(frozen=True, repr=False)
+class Function(Kernel):
+    """`function(A, B)` returns the matrix of k(a, b), for blocks of rows that are dense or CSR."""
+
+    function: Callable[[Matrix, Matrix], Any]
+
+    name = "function"
+    thread_safe = False
+
+    def __repr__(self) -> str:
+        return f"Function({getattr(self.function, '__name__', type(self.function).__name__)})"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {}
+
+    def points(self, X: Matrix, like: Points | None = None) -> Points:
+        return Points(X.astype(np.float64))
+
+    def fill(self, A: Points, B: Points, out: Floats) -> None:
+        values = self.function(A.matrix, B.matrix)
+        values = values.toarray() if sp.issparse(values) else np.asarray(values)
+        if values.shape != out.shape or values.dtype.kind not in "fiub":
+            raise InputError(
+                f"kernel: for blocks of {len(A)} and {len(B)} rows the function must return real"
+                f" numbers of shape {out.shape}, not {values.dtype} of shape {values.shape}"
+            )
+        out[:] = values
+        if not np.isfinite(out).all():
+            raise InputError("kernel: the function returned NaN or an infinite value")
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """X is the Gram matrix. A new row holds its k with each of the training rows."""
+
+    name = "precomputed"
+
+    def fill(self, A: Points, B: Points, out: Floats) -> None:
+        raise InputError("the precomputed kernel has no formula to evaluate")
+
+
+class Lookup(Kernel):
+    """Reads a dense Gram matrix. Its points are row numbers."""
+
+    name = "precomputed"
+
+    def __init__(self, K: Matrix) -> None:
+        self.K = K
+
+    def points(self, X: Matrix, like: Points | None = None) -> Points:
+        return Points(np.arange(len(X)))
+
+    def fill(self, A: Points, B: Points, out: Floats) -> None:
+        _gather(self.K, A.matrix, B.matrix, out)
+
+    def diagonal(self, A: Points) -> Floats:
+        return np.asarray(self.K[A.matrix, A.matrix], np.float64)
+
+
+@kernel
+def _gather(K: Matrix, rows: Indices, columns: Indices, out: Floats) -> None:
+    """out = K[rows][:, columns]."""
+    for i in range(len(rows)):
+        source, target = K[rows[i]], out[i]
+        for j in range(len(columns)):
+            target[j] = source[np.uint64(columns[j])]

@@ -1,0 +1,135 @@
+"""A kernel problem is the linear one with X := K, H := K and w := coef. This is that K."""
+
+import copy
+from functools import cached_property
+
+import numpy as np
+
+from erm_dual.arrays import EPS, Floats, Indices, Matrix
+from erm_dual.errors import InputError
+from erm_dual.kernels import Kernel, Linear, Precomputed
+from erm_dual.kernels.definiteness import check_definite, check_symmetric
+from erm_dual.kernels.given import Lookup
+from erm_dual.kernels.matrix import KernelMatrix
+from erm_dual.problem import checks
+from erm_dual.problem.design import Design
+from erm_dual.problem.metric import Metric
+
+#: Products are recomputed once their updates have gathered this many times a fresh one's error.
+_MOST_DRIFT = 30.0
+
+
+class Gram(Design):
+    """The design whose row i is k(x_i, x_1), ..., k(x_i, x_n). `matrix` is still the caller's X."""
+
+    def __init__(self, data: Design, kernel: Kernel) -> None:
+        self.data, self.matrix, self.is_sparse = data, data.matrix, False
+        self.n = self.d = data.n
+        self.entries = self.work = data.n**2
+        self.kernel = source = kernel.fitted(data.matrix)
+        if isinstance(kernel, Precomputed):
+            if data.n != data.d:
+                raise InputError(
+                    f"X must be the square Gram matrix for kernel='precomputed', not {data.n} x"
+                    f" {data.d}"
+                )
+            source = Lookup(data.matrix.toarray() if data.is_sparse else data.matrix)
+        points = source.points(data.matrix)
+        self.values = KernelMatrix(source, points, points)
+        self.diagonal = source.diagonal(points)
+        if not np.abs(self.diagonal).max() < checks.LARGEST:
+            raise InputError(f"kernel: {self.kernel!r} overflows on X; scale X, or lower gamma")
+        self._last: tuple[Floats, Floats, float] | None = None  # c, K c, and the sum of its terms
+
+    @classmethod
+    def checked(cls, data: Design, kernel: Kernel) -> "Gram":
+        gram = cls(data, kernel)
+        source = gram.values.kernel
+        if isinstance(source, Lookup):
+            check_symmetric(source.K, np.arange(gram.n))
+        if not source.is_definite:
+            check_definite(gram.values)
+        return gram
+
+    def __reduce__(self) -> tuple[type, tuple[Design, Kernel]]:
+        return Gram, (self.data, self.kernel)
+
+    def remembering(self, budget: float) -> "Gram":
+        """A copy for one solve. It caches rows, and gets each product by updating the last one.
+
+        Solver and certificate share it, but only its own arithmetic ever writes to it.
+        """
+        other, K = copy.copy(self), self.values
+        other.values = KernelMatrix(K.kernel, K.A, K.B, budget)
+        other._last = np.zeros(self.n), np.zeros(self.n), 0.0
+        return other
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """sqrt(K_ii), so that |K_ij| <= lengths_i * lengths_j."""
+        return np.sqrt(np.maximum(self.diagonal, 0.0))
+
+    @cached_property
+    def _precision(self) -> float:
+        return EPS * self.values.kernel.precision(self.values.A)
+
+    def product(self, c: Floats) -> tuple[Floats, float]:
+        """K c, and an e such that the rounding error of its entry i is about e * lengths_i."""
+        size = float(np.abs(c).dot(self.lengths))
+        if isinstance(self.kernel, Linear):
+            return self.data.scores(self.data.combine(c)), self._precision * size
+        if self._last is None:
+            return self.values.combine(c), self._precision * size
+        before, product, terms = self._last
+        change = c - before
+        terms += np.abs(change).dot(self.lengths)
+        if np.count_nonzero(change) < np.count_nonzero(c) and terms <= _MOST_DRIFT * size:
+            product = product + self.values.combine(change)
+        else:
+            product, terms = self.values.combine(c), size
+        self._last = c.copy(), product, terms
+        return product, self._precision * float(np.sqrt(size * terms))
+
+    def scores(self, w: Floats, b: float = 0.0) -> Floats:
+        return self.product(w)[0] + b
+
+    def combine(self, c: Floats) -> Floats:
+        return self.scores(c)
+
+    def take(self, rows: Indices | slice) -> Matrix:
+        K = self.values
+        return KernelMatrix(K.kernel, K.A.take(rows), K.B).toarray()
+
+    def subset(self, rows: Indices) -> "Gram":
+        """K over these rows and the same columns."""
+        if isinstance(self.kernel, Precomputed):
+            return Gram(Design(self.values.square(rows)), self.kernel)
+        return Gram(self.data.subset(rows), self.kernel)
+
+
+class KernelNorm(Metric):
+    """|f|^2 = coef' K coef. K may be singular, and nothing ever needs its inverse."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.gram, self.diagonal = gram, gram.diagonal
+
+    def apply(self, w: Floats) -> Floats:
+        return self.gram.scores(w)
+
+    def square_norm(self, w: Floats) -> float:
+        return max(float(w.dot(self.apply(w))), 0.0)
+
+    def rounding(self, w: Floats) -> float:
+        return 0.0  # it comes with the scores' own
+
+    def solve(self, v: Floats) -> Floats:
+        raise NotImplementedError("a Gram matrix is never inverted")
+
+    def root(self) -> Floats:
+        """Its rows are K's eigenvectors, times the roots of the eigenvalues that exceed rounding."""
+        values, vectors = np.linalg.eigh(self.toarray())
+        kept = values >= min(4 * EPS * values[-1], values[-1])
+        return np.asarray((vectors[:, kept] * np.sqrt(np.maximum(values[kept], 0.0))).T)
+
+    def toarray(self) -> Floats:
+        return self.gram.values.square(np.arange(self.gram.n))
