@@ -13,7 +13,6 @@ import numpy as np
 
 from erm_dual.backends import substitutions
 from erm_dual.backends.protocol import Run
-from erm_dual.backends.substitutions import Substitution
 from erm_dual.certificate.judge import Candidate
 from erm_dual.modeling.formulations import FORMULATIONS, Formulation
 from erm_dual.problem import Problem
@@ -73,8 +72,9 @@ class Conic:
         ):
             return (
                 f"{'X' if problem.kernel is None else 'K'} ({design.n:,} x {design.d:,},"
-                f" {design.entries:,} entries) is too large for a conic solver, whose limits are {MAX_ROWS:,} rows, {MAX_ENTRIES:,}"
-                f" entries, and {MAX_RANK:,} for the shorter side"
+                f" {design.entries:,} entries) is too large for a conic solver, whose limits are"
+                f" {MAX_ROWS:,} rows, {MAX_ENTRIES:,} entries, and {MAX_RANK:,}"
+                " for the shorter side"
             )
         try:
             _check_cones(self.name, self.form, problem)

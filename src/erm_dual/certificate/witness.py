@@ -93,7 +93,7 @@ def _contradiction(problem: Problem, data: Design) -> Witness | None:
     X.sum_duplicates()
     X.eliminate_zeros()
     seen: dict[bytes, int] = {}
-    for row, (start, end) in zip(rows, pairwise(X.indptr), strict=True):
+    for row, (start, end) in zip(rows.tolist(), pairwise(X.indptr), strict=True):
         twin = seen.setdefault(X.data[start:end].tobytes() + X.indices[start:end].tobytes(), row)
         if problem.y[twin] != problem.y[row]:
             pair = np.array([twin, row])

@@ -25,7 +25,7 @@ BY_NAME: dict[str, Any] = {k.name: k for k in (Linear, RBF, Laplacian, Polynomia
 
 
 def as_kernel(kernel: Any) -> Kernel:
-    """The kernel for an object, a name, a mapping like {"name": "rbf", "gamma": 2} or a callable."""
+    """From a kernel, its name, a mapping like {"name": "rbf", "gamma": 2}, or a callable."""
     if isinstance(kernel, Kernel):
         return kernel
     if isinstance(kernel, type):

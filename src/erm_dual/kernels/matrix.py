@@ -76,7 +76,7 @@ class KernelMatrix:
             fresh = KernelMatrix(self.kernel, points, points).toarray(dtype)
             if len(new) == len(rows):
                 return fresh
-        out = np.empty((len(rows), len(rows)), dtype)
+        out: Matrix = np.empty((len(rows), len(rows)), dtype)
         parts = np.array_split(np.flatnonzero(held >= 0), shares(3 * len(rows) ** 2))
         run_all(lambda part: _gather(self.cache, held, rows, part, out), parts)
         if len(new):
@@ -94,7 +94,7 @@ class KernelMatrix:
         self.slots, self._owners = np.arange(len(whole)), np.arange(len(whole))
 
     def toarray(self, dtype: type = np.float64) -> Matrix:
-        out = np.empty((len(self.A), len(self.B)), dtype)
+        out: Matrix = np.empty((len(self.A), len(self.B)), dtype)
 
         def paste(tile: Floats, i: int, j: int) -> None:
             out[i : i + tile.shape[0], j : j + tile.shape[1]] = tile

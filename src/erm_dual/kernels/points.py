@@ -185,7 +185,7 @@ def _sparse_products(A: Rows, B: _Columns, out: Floats) -> None:
 
 @helper
 def _add_strips(
-    strips: Floats, places: Indices, factors: Floats, ends: Indices, out: Floats, first: int
+    strips: Floats, places: Matrix, factors: Floats, ends: Indices, out: Floats, first: int
 ) -> None:
     for i in range(len(out)):
         row = out[i, first : first + _STRIP]

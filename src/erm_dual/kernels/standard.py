@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from erm_dual.arrays import EPS, Floats, Matrix
 from erm_dual.compiled.elementary import decay
@@ -39,7 +38,7 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class _Scaled(Kernel):
-    #: A positive number; "scale" for 1 / (d * the variance of all of X's entries); "auto" for 1 / d.
+    #: A number; "scale" for 1 / (d * the variance of all of X's entries); "auto" for 1 / d.
     gamma: float | str = "scale"
 
     is_definite = True
@@ -62,13 +61,13 @@ def _variance(X: Matrix, weights: Floats | None) -> float:
     """Of all of X's entries, with each row counted `weights` times."""
     n, d = X.shape
     shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
-    if sp.issparse(X):
+    if not isinstance(X, np.ndarray):
         values, each = X.data[: X.nnz], np.repeat(shares / d, np.diff(X.indptr))
         mean = each @ values
         return float(each @ (values - mean) ** 2 + max(1 - each.sum(), 0.0) * mean**2)
     mean, step = shares @ X.mean(axis=1, dtype=np.float64), 1 + 2**15 // d
     blocks = (X[i : i + step] - mean for i in range(0, n, step))  # they stay in the cache
-    return float(shares @ np.concatenate([np.vecdot(block, block) for block in blocks])) / d
+    return float(shares @ np.concatenate([np.vecdot(block, block) for block in blocks]) / d)
 
 
 @dataclass(frozen=True)

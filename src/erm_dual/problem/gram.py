@@ -126,10 +126,10 @@ class KernelNorm(Metric):
         raise NotImplementedError("a Gram matrix is never inverted")
 
     def root(self) -> Floats:
-        """Its rows are K's eigenvectors, times the roots of the eigenvalues that exceed rounding."""
+        """K's eigenvectors as rows, times the roots of the eigenvalues that exceed rounding."""
         values, vectors = np.linalg.eigh(self.toarray())
         kept = values >= min(4 * EPS * values[-1], values[-1])
         return np.asarray((vectors[:, kept] * np.sqrt(np.maximum(values[kept], 0.0))).T)
 
     def toarray(self) -> Floats:
-        return self.gram.values.square(np.arange(self.gram.n))
+        return np.asarray(self.gram.take(slice(None)))

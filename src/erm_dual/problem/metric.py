@@ -95,7 +95,7 @@ class Dense(Metric):
         return cls(H, root)
 
     def apply(self, w: Floats) -> Floats:
-        return self.matrix @ w
+        return np.asarray(self.matrix @ w)
 
     def solve(self, v: Floats) -> Floats:
         solved: Floats = scipy.linalg.cho_solve((self._root, False), v.T, check_finite=False).T
@@ -105,7 +105,7 @@ class Dense(Metric):
         return self._root
 
     def toarray(self) -> Floats:
-        return self.matrix
+        return np.asarray(self.matrix)
 
 
 class Sparse(Metric):

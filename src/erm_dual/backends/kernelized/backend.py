@@ -69,12 +69,11 @@ class Kernelized:
 
 def _first_point(problem: Problem, start: Candidate | None) -> Part:
     """The warm start, unless alpha = 0 is better."""
-    if start is not None and (start.alpha is not None or start.w is not None):
-        alpha = start.alpha
-        if alpha is None:
-            alpha = start.w / (problem.C * problem.sample_weight)  # repaired where s is 0
-        b = start.intercept if problem.intercept else 0.0
-        part = Part.whole(problem, feasible_multipliers(problem, alpha), b)
+    w, b, alpha = start or Candidate()
+    if alpha is None and w is not None:
+        alpha = w / (problem.C * problem.sample_weight)  # repaired where s is 0
+    if alpha is not None:
+        part = Part.whole(problem, feasible_multipliers(problem, alpha), b * problem.intercept)
         if problem.conjugate_risk(part.alpha) + problem.penalty_at(part.coef, 0.0, part.f) < 0:
             return part
     return Part.whole(problem, np.zeros(problem.design.n), first_intercept(problem))

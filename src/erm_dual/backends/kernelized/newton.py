@@ -58,11 +58,11 @@ class Iteration:
         """How much higher the Lagrangian dual is at `alpha` than at the part's own."""
         part, alpha, s = self.part, self.alpha, self.part.s
         move = s * (alpha - part.alpha)
-        conjugates = (
+        before, after = (
             loss_calls.conjugate_risk(self.code, a, part.y, s) for a in (part.alpha, alpha)
         )
         scores = part.f + self.b + 0.5 * self.C * part.K.combine(move)
-        return float(np.subtract(*conjugates) - move.dot(scores))
+        return float(before - after - move.dot(scores))
 
     def steps(self, goal: Callable[[float], float]) -> Iterator[bool]:
         """After each step, whether the gap seems below goal(value). Ends if rounding stalls it."""

@@ -42,7 +42,7 @@ class Systems:
                 return u
 
         def form() -> Floats:
-            return _scaled(self.part.K.square(rows), D, rho)
+            return _scaled(np.asarray(self.part.K.square(rows)), D, rho)
 
         return cholesky_solver(form)(v) if m else v
 
