@@ -73,8 +73,10 @@ class Model:
             return values.combine(self.weights) + self.intercept
 
     def predict(self, X: Any) -> NDArray[Any]:
+        return self.prediction(self.decision_function(X))
+
+    def prediction(self, scores: Floats) -> NDArray[Any]:
         """Labels for a classification loss, the mean count for Poisson, else the scores."""
-        scores = self.decision_function(X)
         if self.classes is None:
             return self.loss.prediction(scores)
         return self.classes[(scores > 0).astype(np.intp)]

@@ -17,7 +17,7 @@ from erm_dual.backends.protocol import Run
 NAME = "sdca"
 #: Working sets double from the first size to the usual one. Near the optimum they grow to hold
 #: all the free rows, for then few rounds are needed.
-_FIRST_SIZE, _USUAL_SIZE, _LARGEST_SIZE, _NEAR = 256, 768, 2048, 1e-2
+_FIRST_SIZE, _USUAL_SIZE, _LARGEST_SIZE, _NEAR = 256, 768, 4096, 1e-2
 #: Below this many rows, updating all scores from the cache costs less than a block.
 _SHRINK_FROM = 32_000
 #: Rows return once the gap of the others has fallen by this factor.
@@ -56,7 +56,7 @@ class Ascent:
                     return
                 mark = best
             free, z = np.flatnonzero(part.is_free), part.f + part.b
-            if self.newton and part.problem.loss.smooth and len(free) > 2 * _LARGEST_SIZE:
+            if self.newton and part.problem.loss.smooth and len(free) > _LARGEST_SIZE:
                 return
             moved, before = math.inf if before is None else float(np.std(z - before)), z
             is_large = len(part) > _SHRINK_FROM or len(part.K.cache) < min(2 * len(free), len(part))
@@ -76,8 +76,7 @@ class Ascent:
         if len(rows):
             self._recency[rows] += math.floor(self._recency.max()) + 1 - self._recency[rows] // 1
             block = solved_block(part, rows, goal, self.run, self.newton)
-            again = block.is_free | (part.alpha[rows] != 0)
-            part.K.wanted[rows] = again | (part.K.entry_cost > _DEAR)
+            part.K.wanted[rows] = block.is_free | (part.K.entry_cost > _DEAR)
             part.absorb(rows, block)
 
     def _shrunk(

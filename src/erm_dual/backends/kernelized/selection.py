@@ -17,7 +17,8 @@ def centre_intercept(part: Part) -> None:
 
 
 def working_set(part: Part, size: int, free: Indices, recency: Floats) -> Indices:
-    """Half of it is the rows whose step would gain most. The `free` rows used last come next.
+    """Half of it is the rows whose step would gain most. The `free` rows used last come next,
+    then more that would gain, and then any that were used last.
 
     `recency` grows by whole numbers. Its fractions break ties, as sorted data needs.
     """
@@ -36,6 +37,7 @@ def working_set(part: Part, size: int, free: Indices, recency: Floats) -> Indice
     merit = np.floor(recency[free]) + 1 + gains[free] / (2 * gains.max() or 1.0)
     chosen[free[_top(merit, size - int(chosen.sum()))]] = True
     add_violators(size - int(chosen.sum()))
+    chosen[_top(np.floor(recency) * ~chosen, size - int(chosen.sum()))] = True
     return np.flatnonzero(chosen)
 
 
