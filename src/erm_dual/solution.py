@@ -12,6 +12,8 @@ from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.kkt import KKT, kkt_residuals
 from erm_dual.certificate.witness import Witness
 from erm_dual.errors import Error
+from erm_dual.files.saved import SavedSolution
+from erm_dual.files.streams import FilePath
 from erm_dual.model import Model
 from erm_dual.problem import Problem
 from erm_dual.text import Printable, table
@@ -123,6 +125,10 @@ class Solution(Printable):
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels for a classification loss, the mean count for Poisson, else the scores."""
         return self.model.predict(X)
+
+    def save(self, path: FilePath) -> None:
+        """Write this solution, without its training data, to a file that `load` reads."""
+        SavedSolution.of(self).save(path)
 
     def __str__(self) -> str:
         headline = f"{self.status}: {self.problem!r}, by {self.backend}"

@@ -25,7 +25,7 @@ def add_data(parser: ArgumentParser) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="LIBSVM text, CSV, TSV or .npz; it may end in .gz, .bz2 or .xz; - is standard input",
+        help="LIBSVM text, CSV, TSV or .npz; plain, or as .gz, .bz2 or .xz; - is standard input",
     )
     add = parser.add_argument_group(
         "reading DATA", "A COLUMN is a name in the header, or a number from 1."
@@ -84,6 +84,7 @@ def add_accuracy(parser: ArgumentParser) -> Callable[..., Any]:
     add("--max-iter", metavar="N", type=int, help="passes of SDCA, or steps of another backend")
     add("--threads", metavar="N", type=int, help="the most cores to use")
     add("--seed", metavar="N", type=int, default=0, help="for SDCA's order of rows (default 0)")
+    add("--cache-size", metavar="MB", type=float, help="for kernel values (default 2000)")
     return add
 
 
@@ -108,7 +109,7 @@ class _Names(Action):
 
 def solve_options(options: Namespace) -> dict[str, Any]:
     """Those of `add_accuracy` that have a value, as keyword arguments of `solve`."""
-    names = ("tol", "time_limit", "max_iter", "threads", "seed")
+    names = ("tol", "time_limit", "max_iter", "threads", "seed", "cache_size")
     return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 

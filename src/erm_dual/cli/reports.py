@@ -18,6 +18,7 @@ def problem_fields(problem: Problem, data: Data) -> dict[str, Any]:
         "loss_params": problem.loss.parameters,
         "lam": problem.lam,
         "C": problem.C,
+        "kernel": problem.kernel and {"name": problem.kernel.name, **problem.kernel.parameters},
         "classes": problem.classes,
         "feature_names": data.layout.feature_names,
         "target": data.layout.target,
@@ -35,5 +36,5 @@ def proof_fields(solution: Solution) -> dict[str, Any]:
 
 def solution_fields(solution: Solution) -> dict[str, Any]:
     history = [{**step._asdict(), "relative_gap": step.relative_gap} for step in solution.history]
-    point = {name: getattr(solution, name, None) for name in _POINT}
+    point = {name: getattr(solution, name) for name in _POINT}
     return proof_fields(solution) | point | {"history": history}

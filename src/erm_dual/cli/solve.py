@@ -19,6 +19,7 @@ def add_parser(commands: Any) -> None:
         "train.svm --svm soft --C 2 --kernel rbf --gamma 0.5 --intercept --json",
         "days.csv --target count --ignore date --one-hot season --loss poisson --lam 1e-3",
     )
+    parser.add_argument("-o", "--output", metavar="MODEL", help="save the solution, for predict")
     add_problem(parser)
     add = add_accuracy(parser)
     add("--backend", default="auto", help="auto (default), sdca, newton, osqp, ecos or clarabel")
@@ -29,13 +30,24 @@ def run(options: Namespace) -> int:
     from erm_dual.cli import reports
     from erm_dual.cli.inputs import state_problem
     from erm_dual.cli.progress import progress_bar
+    from erm_dual.files.saved import SavedSolution
     from erm_dual.solving.solve import solve_quietly
 
+    output.require_writable(options.output, options.data, options.weights, options.H)
     problem, data = state_problem(options)
     with progress_bar(options.tol) as progress:
         solution = solve_quietly(
             problem, options.backend, form=options.form, progress=progress, **solve_options(options)
         )
+    if solution.status == "not_converged":
+        output.note(
+            "not converged. Try the default backend without --max-iter or --time-limit,"
+            " standardized features, a smaller --C or a larger --tol"
+        )
+    if options.output is not None and solution.status == "infeasible":
+        output.note(f"{options.output} is not written, because there is no model")
+    elif options.output is not None:
+        SavedSolution.of(solution, data.layout).save(options.output)
     if options.json:
         fields = reports.solution_fields(solution)
         output.print_json({**fields, "problem": reports.problem_fields(problem, data)})
