@@ -205,3 +205,22 @@ def test_vectors_come_as_solvers_return_them():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ed.InputError, match=message):
         ed.certify(stated(*random_data("hinge"), "hinge", 0.1), **arguments)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_bounds_with_a_kernel(loss):
+    X, y = random_data(loss, n=40)
+    K = np.exp(-0.2 * ((X[:, None] - X) ** 2).sum(axis=2))
+    problem = stated(X, y, loss, LAM, intercept=True, kernel=ed.kernels.RBF(gamma=0.2))
+    best = ed.solve(problem, tol=1e-10)
+
+    def P(coef, b):
+        return VALUE[loss](K @ coef + b, y).mean() + LAM / 2 * coef @ K @ coef
+
+    assert ed.certify(problem, best.coef, best.intercept, best.alpha).verdict == "pass"
+    coef, b = 1.05 * best.coef, 1.05 * best.intercept
+    result, excess = ed.certify(problem, coef=coef, intercept=b), P(coef, b) / best.dual_value - 1
+    assert result.verdict == "fail"
+    assert (
+        result.suboptimality.lower <= excess <= result.suboptimality.upper + 1e-10 <= 1.1 * excess
+    )

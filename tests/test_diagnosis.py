@@ -105,3 +105,25 @@ def test_enough_digits_are_not_blamed():
     problem = stated(*real_data("logistic"), "logistic", LAM)
     result = ed.certify(problem, ed.solve(problem.with_lam(2 * LAM), tol=1e-12).w.round(6))
     assert (result.notes, result.diagnosis.cause) == ([], "other_lam")
+
+
+@pytest.mark.parametrize("precomputed", [False, True])
+def test_mistakes_with_a_kernel(precomputed):
+    X, y = (part[:50] for part in real_data("hinge"))
+    rbf = ed.kernels.RBF(gamma=0.1)
+    K = rbf(X, X)
+    data, kernel = (K, "precomputed") if precomputed else (X, rbf)
+    problem = stated(data, y, "hinge", LAM, intercept=True, kernel=kernel)
+
+    def cause(coef, b):
+        return ed.certify(problem, coef=coef, intercept=b).diagnosis.cause
+
+    best, other = (ed.solve(problem.with_lam(lam), tol=1e-11) for lam in (LAM, 1.5 * LAM))
+    assert cause(best.alpha, best.intercept) == "w_scale"
+    assert cause(np.abs(best.coef), best.intercept) == "flipped_sign"
+    assert cause(other.coef, other.intercept) == "other_lam"
+    coef = ed.solve(stated(K + 1, y, "hinge", LAM, kernel="precomputed"), tol=1e-11).coef
+    assert cause(coef, coef.sum()) == "penalized_intercept"
+    halved = ed.kernels.RBF(gamma=0.05)
+    other = ed.solve(stated(X, y, "hinge", LAM, intercept=True, kernel=halved), tol=1e-11)
+    assert (cause(other.coef, other.intercept) == "other_kernel") != precomputed

@@ -14,7 +14,7 @@ from erm_dual.cli import output
 from erm_dual.errors import Error, InputError
 
 #: Modules with `add_parser(commands)`, which sets a default `run(options) -> exit status`.
-COMMANDS = ("demo", "show", "solve", "predict", "check", "compare")
+COMMANDS = ("demo", "show", "solve", "predict", "check", "compare", "certify", "suite")
 
 _EPILOG = """\
 examples:

@@ -6,7 +6,7 @@ from typing import Any
 
 from erm_dual.errors import InputError
 from erm_dual.files import archives
-from erm_dual.files.reading import read_array
+from erm_dual.files.reading import parse_array
 from erm_dual.files.streams import decode, read_bytes
 
 
@@ -38,7 +38,7 @@ def read_answer(path: str, name: str | None = None) -> dict[str, Any]:
     if name is None or text.startswith("{"):
         return parse_answer(text, path)
     if not text.startswith("["):
-        return {name: read_array(path)}
+        return {name: parse_array(path, content)}
     if "," not in text:  # as NumPy prints an array
         text = re.sub(r"(?<=\d)\.(?!\d)", "", re.sub(r"(?<=[\d.])\s+(?=[-\d])", ", ", text))
     return {name: _parse_json(text, path)}

@@ -22,6 +22,7 @@ def basic_cases() -> Iterator[Case]:
             lam=2.0,
         )
     yield from _with_metrics()
+    yield from _with_kernels()
 
 
 def _for_every_loss(loss: str) -> Iterator[Case]:
@@ -76,3 +77,44 @@ def _with_metrics() -> Iterator[Case]:
             intercept=True,
             H=(root @ root.T + 300 * np.eye(6)) / 500,
         )
+
+
+def _with_kernels() -> Iterator[Case]:
+    rbf = {"name": "rbf", "gamma": 0.5}
+    for loss in ("hinge", "logistic", "hard_margin", "epsilon_insensitive", "poisson"):
+        yield (
+            Draft("rbf", loss, n=14, d=3, offset=1.0)
+            .with_weighty_ends()
+            .case(
+                _GRADE,
+                "exp(-gamma |x - x'|^2) with an intercept: catches a gamma that is halved or inverted,"
+                " and alpha returned for coef = s alpha / (lam S).",
+                lam=0.05,
+                intercept=True,
+                kernel=rbf,
+            )
+        )
+    for loss in ("hinge", "squared"):
+        draft = Draft("weighted_rbf", loss, n=14, d=3)
+        yield draft.case(
+            _GRADE,
+            "A kernel with weights and no intercept: catches a coef that lacks its row's weight.",
+            lam=0.05,
+            sample_weight=draft.weights(),
+            kernel=rbf,
+        )
+    yield Draft("laplacian", "squared", n=14, d=3).case(
+        _GRADE,
+        "exp(-gamma |x - x'|_1): catches the Euclidean norm in place of the sum.",
+        kernel={"name": "laplacian", "gamma": 0.5},
+    )
+    yield (
+        Draft("polynomial", "hinge", n=14, d=4)
+        .with_weighty_ends()
+        .case(
+            _GRADE,
+            "(gamma x'x + coef0)^degree: catches a lost gamma or coef0, and a diagonal taken for 1.",
+            intercept=True,
+            kernel={"name": "polynomial", "gamma": 0.5, "degree": 3, "coef0": 1.5},
+        )
+    )

@@ -68,7 +68,7 @@ class Report(Printable):
                 "status": outcome.status,
                 "reason": outcome.reason,
                 "seconds": outcome.seconds,
-                "suboptimality": outcome.result and outcome.result.suboptimality,
+                "suboptimality": outcome.result and list(outcome.result.suboptimality),
             }
             for name, outcome in self.outcomes.items()
         ]

@@ -5,7 +5,6 @@ import scipy.sparse as sp
 
 from erm_dual.arrays import Matrix
 from erm_dual.problem import Problem
-from erm_dual.problem.metric import Diagonal
 
 
 def with_constant_column(X: Matrix, value: float) -> Matrix:
@@ -15,11 +14,8 @@ def with_constant_column(X: Matrix, value: float) -> Matrix:
 
 def with_penalized_intercept(problem: Problem, scaling: float = 1.0) -> Problem:
     """The linear problem in (w, b / scaling), without a free intercept."""
-    H: Matrix
-    if isinstance(problem.metric, Diagonal):
-        H = np.append(problem.metric.diagonal, 1.0) if problem.has_metric else None
-    else:
-        root = problem.metric.root()
-        H = sp.block_diag([root.T @ root, [[1.0]]], "csr")
+    H = problem.H
+    if H is not None:
+        H = np.append(H, 1.0) if np.ndim(H) == 1 else sp.block_diag([H, [[1.0]]], "csr")
     X, weights = with_constant_column(problem.X, scaling), problem.sample_weight
     return type(problem)(X, problem.y, problem.loss, lam=problem.lam, sample_weight=weights, H=H)

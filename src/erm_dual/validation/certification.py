@@ -12,10 +12,10 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.kkt import KKT, Residual, kkt_residuals
 from erm_dual.problem import Problem
 from erm_dual.text import Printable, table
-from erm_dual.validation.diagnosis import Diagnosis, diagnose
-from erm_dual.validation.digits import note_on_digits
+from erm_dual.validation.diagnosis.digits import note_on_digits
+from erm_dual.validation.diagnosis.inquiry import Diagnosis, diagnose
+from erm_dual.validation.diagnosis.lam_search import implied_lam
 from erm_dual.validation.judgement import VERDICTS, Bounds, Judgement, Verdict
-from erm_dual.validation.lam_search import implied_lam
 from erm_dual.validation.optimum import Optimum
 
 
@@ -133,7 +133,7 @@ class Certification(Printable):
             shown = ("verdict", "suboptimality", "absolute_suboptimality", "value")
             plain[name] = half and {key: getattr(half, key) for key in shown}
         residuals = {name: asdict(r) | {"ok": r.ok} for name, r in self.kkt.items()}
-        return plain | {
+        plain |= {
             "distance": self.distance,
             "changed_predictions": self.changed_predictions,
             "consistency": self.consistency and residuals["stationarity"],
@@ -141,6 +141,7 @@ class Certification(Printable):
             "diagnosis": self.diagnosis and self.diagnosis.as_dict(),
             "notes": self.notes,
         }
+        return with_plain_bounds(plain)
 
     def __str__(self) -> str:
         return f"{self.verdict} at tol={self.tol:g}: {self.problem!r}\n{self._details()}"
@@ -170,3 +171,9 @@ class Certification(Printable):
         return "\n".join(
             lines + [f"Diagnosis: {self.diagnosis}"] * bool(self.diagnosis) + ["", str(self.kkt)]
         )
+
+
+def with_plain_bounds(fields: dict[str, Any]) -> dict[str, Any]:
+    """Each `Bounds`, at any depth, as the list [lower, upper]."""
+    plain = {k: with_plain_bounds(v) if isinstance(v, dict) else v for k, v in fields.items()}
+    return {name: list(v) if isinstance(v, Bounds) else v for name, v in plain.items()}

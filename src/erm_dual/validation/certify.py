@@ -68,7 +68,7 @@ def _is_sharp(judgement: Judgement | None, tol: float) -> bool:
 
 
 def _answer(problem: Problem, w: Any, coef: Any, intercept: Any, alpha: Any) -> Candidate:
-    has_kernel = getattr(problem, "kernel", None) is not None
+    has_kernel = problem.kernel is not None
     if w is not None and coef is not None:
         raise InputError("give w, or with a kernel coef, but not both")
     if coef is not None and not has_kernel:

@@ -1,0 +1,121 @@
+"""`erm-dual suite list | export | run`."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
+from typing import Any
+
+from erm_dual.cli import output
+from erm_dual.cli.certify import EXIT_STATUS
+from erm_dual.cli.options import add_command
+from erm_dual.text import table
+
+_CONDITIONS = {
+    "loss": "cases with one of these losses",
+    "feature": "cases that use all of these: intercept, sample_weight, H, kernel, l1, bounds",
+    "without": "cases that use none of these features",
+    "grade": "basic, degenerate, badly_scaled or all; `run` takes the first two by default",
+    "name": "cases with one of these names",
+}
+
+
+def add_parser(commands: Any) -> None:
+    summary = "test any solver on small problems with proved optima"
+    parser = commands.add_parser("suite", help=summary, description=f"{summary.capitalize()}.")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    parser = _add_action(
+        actions, "list", _list, "name the cases and what they catch", "--loss hinge"
+    )
+    parser = _add_action(
+        actions, "export", _export, "write the cases as JSON and LIBSVM text", "cases"
+    )
+    parser.add_argument("folder", metavar="DIR")
+    parser = _add_action(
+        actions,
+        "run",
+        _run,
+        "run a program on each case, and certify its answers",
+        "-- ./solver {problem} {answer}",
+        "--loss hinge,logistic --without H --junit out.xml -- node svm.js {problem} {answer}",
+    )
+    add = parser.add_argument
+    add("--tol", type=float, default=1e-8, help="the most that (P - P*) / P* may be (default 1e-8)")
+    add("--junit", metavar="FILE", help="also write the outcomes as JUnit XML")
+    add(
+        "--time-limit",
+        "--timeout",
+        metavar="SECONDS",
+        type=float,
+        default=60.0,
+        help="for each case (default 60)",
+    )
+    add(
+        "program",
+        metavar="PROGRAM",
+        nargs="+",
+        help="after --, the program and its arguments. {problem} stands for the JSON file to read,"
+        ' and {answer} for the one to write: {"w": [...], "intercept": 0.0}, or {"status":'
+        ' "infeasible"}, or {"status": "unsupported"} to skip the case',
+    )
+
+
+def _add_action(actions: Any, name: str, run: Any, summary: str, *examples: str) -> ArgumentParser:
+    parser = add_command(actions, name, run, summary, *examples)
+    parser.epilog = str(parser.epilog).replace("erm-dual ", "erm-dual suite ")
+    group = parser.add_argument_group("which cases", "Put commas between several names.")
+    for condition, meaning in _CONDITIONS.items():
+        flags = [f"--{condition}", *["--case"] * (condition == "name")]
+        group.add_argument(*flags, action="extend", type=_names, help=meaning)
+    return parser
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _conditions(options: Namespace) -> dict[str, Any]:
+    return {name: value for name in _CONDITIONS if (value := getattr(options, name))}
+
+
+def _list(options: Namespace) -> int:
+    from erm_dual.suite import cases
+
+    found = cases(**{"grade": "all"} | _conditions(options))
+    if options.json:
+        keys = ("name", "loss", "grade", "about")
+        rows = [{k: getattr(c, k) for k in keys} | {"features": sorted(c.features)} for c in found]
+        output.print_json({"cases": rows})
+    else:
+        print(table(["name", "grade", "about"], [[c.name, c.grade, c.about] for c in found]))
+    return output.GOOD
+
+
+def _export(options: Namespace) -> int:
+    from erm_dual.suite import export
+
+    names = [case.name for case in export(options.folder, **_conditions(options))]
+    if options.json:
+        output.print_json({"folder": options.folder, "cases": names})
+    else:
+        print(f"Wrote {len(names)} cases to {options.folder}")
+    return output.GOOD
+
+
+def _run(options: Namespace) -> int:
+    from erm_dual.files.streams import replacing
+    from erm_dual.suite import Outcome, run_program
+
+    def show(outcome: Outcome) -> None:
+        if outcome.status != "skipped" and not options.json:
+            print(outcome, flush=True)
+
+    # Opened first, so that a path that cannot be written does not cost the whole run.
+    with nullcontext() if options.junit is None else replacing(options.junit) as junit:
+        settings = {"tol": options.tol, "time_limit": options.time_limit, "progress": show}
+        report = run_program(options.program, **settings, **_conditions(options))
+        if junit is not None:
+            junit.write(report.junit().encode())
+    if options.json:
+        output.print_json(report.as_dict())
+    else:
+        print(report.summary)
+    return EXIT_STATUS[report.verdict]

@@ -1,0 +1,55 @@
+"""`audit`: certify a fitted scikit-learn estimator against the objective that it minimizes."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from erm_dual.text import table
+from erm_dual.validation.audit.dispatch import tasks_of
+from erm_dual.validation.certification import Certification, with_plain_bounds
+from erm_dual.validation.certify import certify, checked_tolerance
+from erm_dual.validation.judgement import VERDICTS
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit(Certification):
+    """The certification of the estimator's problem; if it has several, of the worst."""
+
+    estimator: str
+    objective: str  #: what the estimator minimizes
+    parts: dict[str, Certification]  #: for each class, pair of classes or target
+    worst: str  #: the name of the worst part
+
+    def as_dict(self) -> dict[str, Any]:
+        names = ("verdict", "suboptimality", "changed_predictions")
+        parts = {key: {n: getattr(part, n) for n in names} for key, part in self.parts.items()}
+        return super().as_dict() | {"objective": self.objective, "parts": with_plain_bounds(parts)}
+
+    def __str__(self) -> str:
+        lines = [f"{self.verdict} at tol={self.tol:g}: {self.estimator}", self.objective]
+        if len(self.parts) > 1:
+            rows = [[name, p.verdict, str(p.suboptimality)] for name, p in self.parts.items()]
+            lines.insert(1, table(["problem", "verdict", "(P - P*) / P*"], rows))
+            lines.insert(2, f"\nThe worst is {self.worst}.")
+        return "\n".join([*lines, self._details()])
+
+
+def audit(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    tol: float = 1e-3,
+    *,
+    time_limit: float | None = None,
+) -> Audit:
+    """Prove a fitted scikit-learn estimator within `tol` of its own optimum, or beyond it.
+
+    X, y and sample_weight must be those that it was fitted on. `time_limit` is as in `certify`.
+    """
+    tol, parts, objectives = checked_tolerance(tol), {}, {}
+    for task in tasks_of(estimator, X, y, sample_weight):
+        parts[task.name] = certify(task.problem, task.w, task.b, tol=tol, time_limit=time_limit)
+        objectives[task.name] = task.objective
+    worst = max(parts, key=lambda n: (VERDICTS.index(parts[n].verdict), parts[n].suboptimality))
+    shared = (getattr(parts[worst], field.name) for field in fields(Certification))
+    return Audit(*shared, type(estimator).__name__, objectives[worst], parts, worst)  # type: ignore[call-arg]

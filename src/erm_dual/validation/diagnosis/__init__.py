@@ -1,0 +1,1 @@
+"""Why an answer fails: hypotheses about the mistake, and the inquiry that certifies them."""

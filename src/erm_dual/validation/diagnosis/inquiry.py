@@ -1,0 +1,134 @@
+"""Finds out which problem a failing answer really solves. Each explanation is itself certified."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from erm_dual.certificate.judge import Candidate
+from erm_dual.problem import Problem
+from erm_dual.text import Printable
+from erm_dual.validation.diagnosis.conventions import conventions, rescaled
+from erm_dual.validation.diagnosis.digits import unrounded
+from erm_dual.validation.diagnosis.lam_search import implied_lam
+from erm_dual.validation.diagnosis.neighbours import Hypothesis, named_ratios, neighbours
+from erm_dual.validation.judgement import Judgement, judge_half
+from erm_dual.validation.optimum import Optimum, find_optimum
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Printable):
+    """Why an answer fails."""
+
+    cause: str  #: such as "other_lam" or "penalized_intercept"; docs/validating.md lists them
+    message: str
+    problem: Problem | None = None  #: the problem that the answer was proved to solve
+    suboptimality: float | None = None  #: the upper bound that was proved for that problem
+    lam_ratio: float | None = None  #: for "other_lam": that problem's lam over the stated one
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "problem"}
+
+    def __str__(self) -> str:
+        proof = "" if self.suboptimality is None else f" (verified to {self.suboptimality:.0e})"
+        return f"{self.message}{proof}."
+
+
+@np.errstate(all="ignore")
+def diagnose(
+    optimum: Optimum, judgements: list[Judgement], tol: float, time_limit: float | None
+) -> Diagnosis:
+    """The first explanation that is proved, of w if that fails, or else of alpha."""
+    for judgement in judgements:
+        if judgement.verdict == "fail":
+            findings = _Inquiry(optimum, judgement, tol, time_limit).findings()
+            if found := next(findings, None):
+                return found
+    return _without_a_proof(optimum.problem, judgements)
+
+
+class _Inquiry:
+    """Tests hypotheses about the half of an answer that a judgement failed."""
+
+    def __init__(
+        self, optimum: Optimum, judgement: Judgement, tol: float, time_limit: float | None
+    ) -> None:
+        self._half, self._time_limit = judgement.given, time_limit
+        # An explanation must leave little of the excess unexplained, and be within tol, unless
+        # it leaves so very little that the solver's own tolerance was evidently looser.
+        excess = judgement.suboptimality.lower
+        self._bar = min(excess / 100, max(tol, min(excess / 1e4, 1e-4)))
+        self._accuracy = min(self._bar / 100, tol / 20)
+        self._optimum = find_optimum(optimum.problem, self._accuracy, optimum.point, time_limit)
+
+    def findings(self) -> Iterator[Diagnosis]:
+        """The most specific first. With few columns, some lam or scale fits almost any answer."""
+        optimum, half = self._optimum, self._half
+        yield from self._proved(unrounded(optimum, half))
+        yield from self._proved(conventions(optimum, half))
+        lam, is_usual = self._other_lam()
+        yield from [lam] if lam and is_usual else []
+        yield from self._proved(neighbours(optimum.problem, half))
+        yield from [lam] if lam else []
+        yield from self._proved(rescaled(optimum, half))
+
+    def _proved(self, hypotheses: Iterable[Hypothesis]) -> Iterator[Diagnosis]:
+        for cause, claim, problem, answer in hypotheses:
+            if (bound := self._bound(problem, answer)) <= self._bar:
+                yield Diagnosis(cause, claim, problem, bound)
+
+    def _bound(self, problem: Problem, answer: Candidate) -> float:
+        """An upper bound on the suboptimality. The solves stop as soon as it is beyond the bar."""
+        if problem is self._optimum.problem:
+            return judge_half(self._optimum, answer, self._bar).suboptimality.upper
+        start = answer
+        for accuracy in (*(a for a in (0.1, 1e-3) if a > 10 * self._bar), self._accuracy):
+            best = find_optimum(problem, accuracy, start, self._time_limit)
+            judgement, start = judge_half(best, answer, self._bar), best.point
+            if judgement.verdict == "fail":
+                break
+        return judgement.suboptimality.upper
+
+    def _other_lam(self) -> tuple[Diagnosis | None, bool]:
+        """The finding, and whether its ratio has a usual cause."""
+        problem = self._optimum.problem
+        ratio = implied_lam(self._optimum, self._half, self._time_limit, self._bar) / problem.lam
+        if math.isnan(ratio) or not (bound := self._bound_at(ratio)) <= self._bar:
+            return None, False
+        # A usual cause is named only if its ratio fits as well. For the hinge, many ratios may.
+        reason, fitted = "", ratio
+        named = sorted(
+            named_ratios(problem).items(),
+            key=lambda item: abs(math.log(item[1] / fitted)),
+        )
+        for name, usual in named[:3]:
+            if (other := self._bound_at(usual)) <= min(2 * bound + 2 * self._accuracy, self._bar):
+                reason, ratio, bound = f", as when {name}", usual, other
+                break
+        solved = problem.with_lam(ratio * problem.lam)
+        claim = (
+            f"it solves the problem with another lam, {ratio:.6g} times the stated one"
+            f" (lam = {solved.lam:.6g}, C = {solved.C:.6g}){reason}"
+        )
+        return Diagnosis("other_lam", claim, solved, bound, ratio), bool(reason)
+
+    def _bound_at(self, ratio: float) -> float:
+        problem = self._optimum.problem
+        return self._bound(problem.with_lam(ratio * problem.lam), self._half)
+
+
+def _without_a_proof(problem: Problem, judgements: list[Judgement]) -> Diagnosis:
+    """What the judgements themselves show."""
+    for half in judgements:
+        if not half.is_feasible:
+            return Diagnosis("infeasible", f"the answer is infeasible: {half.remark}")
+    origin = problem.risk(np.zeros(problem.design.n)) * problem.scale
+    if any(half.value < 0 if half.given.w is None else half.value > origin for half in judgements):
+        return Diagnosis("unexplained", "it is worse than all zeros, and fits no usual mistake")
+    return Diagnosis(
+        "stopped_early",
+        "it is feasible, and solves none of the neighbouring problems that were tried: the solver"
+        " stopped early, or has a fault of another kind",
+    )

@@ -1,0 +1,127 @@
+"""The problems next to the stated one, which a solver may be solving by mistake."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from erm_dual import losses
+from erm_dual.arrays import Matrix
+from erm_dual.certificate.judge import Candidate
+from erm_dual.kernels import RBF, Laplacian, Precomputed
+from erm_dual.problem import Problem
+from erm_dual.problem.metric import Diagonal, Identity
+from erm_dual.validation.bias import with_penalized_intercept
+
+
+class Hypothesis(NamedTuple):
+    """`answer` is optimal for `problem`. If so, `claim` says what went wrong."""
+
+    cause: str
+    claim: str
+    problem: Problem
+    answer: Candidate
+
+
+def neighbours(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
+    """Problems that differ from the stated one in one thing other than lam."""
+    if problem.intercept:
+        if half.intercept == 0:
+            claim = "the intercept is missing: it solves the problem with b = 0"
+            yield Hypothesis("missing_intercept", claim, problem._replace(intercept=False), half)
+        yield from _penalized_intercept(problem, half)
+    elif half.w is None:
+        claim = "it solves the problem with an intercept, which the stated one does not have"
+        yield Hypothesis("extra_intercept", claim, problem._replace(intercept=True), half)
+    for changes in (_other_weights, _other_penalties, _other_losses, _other_kernels):
+        for cause, claim, other in changes(problem):
+            yield Hypothesis(cause, claim, other, half)
+
+
+def _penalized_intercept(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
+    claim = "the intercept is penalized: it solves the problem with (lam/2) b^2 added"
+    if (kernel := problem.kernel) is None:
+        other = with_penalized_intercept(problem)
+        half = half if half.w is None else Candidate(np.append(half.w, half.intercept))
+    else:  # that is the kernel k + 1, whose b is sum coef
+        if half.w is not None and not np.isclose(half.w.sum(), half.intercept, 1e-6, 0):
+            return
+        if isinstance(kernel, Precomputed):
+            other = _with_kernel(problem, kernel, problem.design.take(slice(None)) + 1, False)
+        else:
+            other = _with_kernel(problem, lambda A, B: kernel(A, B) + 1, problem.X, False)
+        half = half._replace(intercept=0.0)
+    yield Hypothesis("penalized_intercept", claim, other, half)
+
+
+def _with_kernel(problem: Problem, kernel: Any, X: Matrix, intercept: bool) -> Problem:
+    settings: dict[str, Any] = {"lam": problem.lam, "sample_weight": problem.sample_weight}
+    return Problem(X, problem.y, problem.loss, intercept=intercept, kernel=kernel, **settings)
+
+
+def _other_kernels(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
+    if isinstance(kernel := problem.kernel, RBF | Laplacian):
+        gamma = float(kernel.gamma)
+        for other in dict.fromkeys([gamma / 2, 2 * gamma, 1 / gamma, 0.5 / gamma**2]):
+            claim = f"it solves the problem with another kernel: gamma = {other:g}, not {gamma:g}"
+            changed = _with_kernel(problem, type(kernel)(other), problem.X, problem.intercept)
+            yield "other_kernel", claim, changed
+
+
+def _other_weights(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
+    s = problem.sample_weight
+    changes = []
+    if problem.is_weighted:
+        claim = "the sample weights are ignored: it solves the problem without them"
+        changes.append(("ignored_weights", claim, np.ones(len(s))))
+    for which, row in (("first", 0), ("last", len(s) - 1)):
+        if 0 < s[row] < problem.total_weight:
+            claim = f"the {which} row is skipped: it solves the problem without it"
+            changes.append(("skipped_row", claim, np.where(np.arange(len(s)) == row, 0.0, s)))
+    for cause, claim, weights in changes:
+        other = problem._replace(sample_weight=weights, total_weight=float(weights.sum()))
+        yield cause, f"{claim}, at the same lam", other
+        yield cause, f"{claim}, at the same C", other.with_lam(1 / (problem.C * other.total_weight))
+
+
+def _other_penalties(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
+    if problem.has_metric:
+        plain = problem._replace(metric=Identity(problem.design.d))
+        yield "ignored_H", "H is ignored: it solves the problem with H = I", plain
+        if not isinstance(problem.metric, Diagonal):
+            diagonal = problem._replace(metric=Diagonal(problem.metric.diagonal))
+            yield "ignored_H", "it solves the problem with only the diagonal of H", diagonal
+
+
+def _other_losses(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
+    loss = problem.loss
+    others = [
+        kind() for kind in losses.BY_NAME.values() if kind.classification == loss.classification
+    ]
+    if isinstance(loss, losses.Quantile):
+        others.append(losses.Quantile(1 - loss.quantile))
+    if "epsilon" in loss.parameters:
+        tubes = (losses.EpsilonInsensitive, losses.SquaredEpsilonInsensitive)
+        others += [tube(loss.parameters["epsilon"]) for tube in tubes]
+    for other in dict.fromkeys(others):
+        is_hard = isinstance(other, losses.HardMargin)
+        if other != loss and not (isinstance(other, losses.Poisson) and problem.y.min() <= 0):
+            claim = f"it solves the problem with another loss: {other!r}, not {loss!r}"
+            yield "other_loss", claim, problem._replace(loss=other, has_hard_margin=is_hard)
+
+
+def named_ratios(problem: Problem) -> dict[str, float]:
+    """The ratios of lam to the stated one that have a usual cause."""
+    n, S = problem.design.n, problem.total_weight
+    ratios = {
+        "the losses are summed, not averaged": 1 / S,
+        "the losses are averaged twice, or C is taken for 1 / lam": S,
+        "the penalty lacks its 1/2, or the loss has one too many": 2.0,
+        "the loss lacks its 1/2, or the penalty has one too many": 0.5,
+        "it divides by n - 1, not n": max(n - 1, 1) / n,
+        "it divides by n + 1, not n": (n + 1) / n,
+        "it divides by n, not by the sum of the weights": n / S,
+        "C is taken for lam": problem.C / problem.lam,
+        "lam is taken for C": 1 / (problem.lam**2 * S),
+    }
+    return {reason: ratio for reason, ratio in ratios.items() if ratio != 1}

@@ -1,0 +1,211 @@
+"""Each mapping of `audit`: a tight fit with sample and class weights passes, a loose one fails."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from data import breast_cancer, random_data, random_weights
+from sklearn import linear_model as lm
+from sklearn import svm
+from sklearn.base import clone, is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+
+import erm_dual as ed
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+X, TARGETS = random_data("squared", n=70, d=4)
+X, TARGETS = X + 0.3, TARGETS + 1.0
+COUNTS = np.round(np.exp(TARGETS / 2))
+TWO = np.where(TARGETS > 0.6, "yes", "no")
+FOUR = np.array(["c", "yes", "a", "no"])[np.digitize(TARGETS, [0.3, 0.8, 1.7])]
+WEIGHTS = random_weights(70)
+
+TIGHT = {"tol": 1e-11, "max_iter": 10**6}
+SGD = {"alpha": 0.3, "learning_rate": "adaptive", "eta0": 0.01, "n_iter_no_change": 600} | TIGHT
+SGD |= {"random_state": 0}
+CLASSIFIERS = [
+    svm.LinearSVC(C=0.3, **TIGHT),
+    svm.LinearSVC(C=0.3, loss="hinge", intercept_scaling=2.5, **TIGHT),
+    svm.LinearSVC(C=0.3, fit_intercept=False, **TIGHT),
+    svm.SVC(C=2, tol=1e-9),
+    svm.SVC(C=0.3, kernel="linear", tol=1e-9),
+    svm.SVC(kernel="poly", degree=2, coef0=1.0, gamma="auto", tol=1e-9),
+    svm.SVC(kernel=rbf_kernel, tol=1e-9),
+    lm.RidgeClassifier(7.0, solver="lsqr", **TIGHT),
+    *(
+        lm.SGDClassifier(loss, **SGD)
+        for loss in ("hinge", "log_loss", "modified_huber", "squared_hinge")
+    ),
+    lm.SGDClassifier("huber", epsilon=0.7, **SGD),
+]
+BINARY = [
+    lm.LogisticRegression(C=0.3, **TIGHT),
+    lm.LogisticRegression(C=0.3, solver="liblinear", intercept_scaling=0.5, **TIGHT),
+    lm.LogisticRegression(C=0.3, solver="newton-cg", fit_intercept=False, **TIGHT),
+]
+REGRESSORS = [
+    svm.LinearSVR(C=0.3, epsilon=0.2, **TIGHT),
+    svm.LinearSVR(C=0.3, loss="squared_epsilon_insensitive", intercept_scaling=3, **TIGHT),
+    svm.SVR(C=2, epsilon=0.3, gamma=0.4, tol=1e-9),
+    svm.SVR(C=0.3, kernel="linear", tol=1e-9),
+    lm.Ridge(7.0, solver="lsqr", **TIGHT),
+    lm.Ridge(7.0, fit_intercept=False, solver="sparse_cg", **TIGHT),
+    lm.PoissonRegressor(alpha=0.3, **TIGHT),
+    *(
+        lm.SGDRegressor(loss, epsilon=0.4, **SGD)
+        for loss in ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
+    ),
+]
+WEIGHED = [
+    (e, y, w)
+    for e in CLASSIFIERS
+    for y in (TWO, FOUR)
+    for w in ("balanced", {"yes": 3.0, "no": 0.5})
+]
+WEIGHED += [(e, TWO, w) for e in BINARY for w in ("balanced", {"yes": 3.0, "no": 0.5})]
+WEIGHED += [
+    (e, COUNTS if isinstance(e, lm.PoissonRegressor) else TARGETS, None) for e in REGRESSORS
+]
+
+
+def short(value):
+    return f"{len(set(value))} values" if isinstance(value, np.ndarray) else str(value)[:40]
+
+
+@pytest.mark.parametrize(("estimator", "y", "class_weight"), WEIGHED, ids=short)
+def test_tight_passes_and_loose_fails(estimator, y, class_weight):
+    estimator, is_sgd = clone(estimator), "SGD" in type(estimator).__name__
+    tol = 1e-4 if is_sgd else 1e-6
+    if is_classifier(estimator):
+        estimator.set_params(class_weight=class_weight)
+    result = ed.audit(estimator.fit(X, y, sample_weight=WEIGHTS), X, y, WEIGHTS, tol)
+    assert result.verdict == "pass", result
+    assert len(result.parts) == (1 if y is not FOUR else 6 if isinstance(estimator, svm.SVC) else 4)
+    loose = {"tol": 1.5} if hasattr(estimator, "shrinking") else {"max_iter": 1}
+    estimator.set_params(**loose).fit(X, y, sample_weight=WEIGHTS)
+    assert ed.audit(estimator, X, y, WEIGHTS, tol).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"kernel": "rbf"},
+        {"kernel": "poly", "gamma": 0.3, "degree": 2},
+        {"kernel": "laplacian", "gamma": 0.3, "alpha": [0.5, 2.0]},
+        {"kernel": "cosine"},
+        {"kernel": "precomputed"},
+    ],
+    ids=str,
+)
+def test_kernel_ridge(settings):
+    data = rbf_kernel(X) if settings.get("kernel") == "precomputed" else X
+    Y = np.column_stack([TARGETS, COUNTS])
+    model = KernelRidge(**{"alpha": 0.7} | settings).fit(data, Y, sample_weight=WEIGHTS + 0.1)
+    assert ed.audit(model, data, Y, WEIGHTS + 0.1, 1e-8).verdict == "pass"
+    model.dual_coef_[:, 1] *= 0.9  # it has no tolerance to loosen
+    result = ed.audit(model, data, Y, WEIGHTS + 0.1)
+    assert [part.verdict for part in result.parts.values()] == ["pass", "fail"]
+    assert (result.verdict, result.worst) == ("fail", "target 1")
+
+
+def test_the_figure_is_that_of_the_estimators_own_objective():
+    X, y = breast_cancer()
+    loose, tight = svm.LinearSVC().fit(X, y), svm.LinearSVC(tol=1e-14, max_iter=10**5).fit(X, y)
+
+    def objective(model):
+        shortfalls = np.maximum(1 - y * model.decision_function(X), 0)
+        return ((model.coef_**2).sum() + model.intercept_[0] ** 2) / 2 + shortfalls @ shortfalls
+
+    result = ed.audit(loose, X, y)
+    assert result.verdict == "fail"
+    excess = objective(loose) / objective(tight) - 1
+    assert result.suboptimality == pytest.approx((excess, excess), 0.01)
+    assert result.changed_predictions == (loose.predict(X) != tight.predict(X)).sum()
+    assert "SquaredHinge" in result.objective
+    assert "intercept is penalized" in str(result)
+
+
+@pytest.mark.parametrize("storage", [sp.csr_matrix, np.ndarray.tolist, pd.DataFrame], ids=str)
+def test_other_forms_of_data(storage):
+    for estimator in (svm.SVC(tol=1e-9), svm.LinearSVC(**TIGHT)):
+        estimator.fit(storage(X), list(FOUR), sample_weight=WEIGHTS + 0.1)
+        assert ed.audit(estimator, storage(X), list(FOUR), WEIGHTS + 0.1, 1e-6).verdict == "pass"
+
+
+def test_a_precomputed_kernel():
+    K, estimator = rbf_kernel(X), svm.SVC(kernel="precomputed", tol=1e-9)
+    for model in (estimator, OneVsOneClassifier(estimator), OneVsRestClassifier(estimator)):
+        assert ed.audit(model.fit(K, FOUR), K, FOUR, tol=1e-6).verdict == "pass"
+
+
+@pytest.mark.parametrize("wrapper", [OneVsRestClassifier, OneVsOneClassifier])
+@pytest.mark.parametrize("y", [TWO, FOUR], ids=short)
+def test_multiclass_wrappers(wrapper, y):
+    for steps, verdict in ((1000, "pass"), (1, "fail")):
+        inner = lm.LogisticRegression(tol=1e-10, max_iter=steps, class_weight="balanced")
+        model = wrapper(make_pipeline(StandardScaler(), inner)).fit(X, y)
+        result = ed.audit(model, X, y, tol=1e-6)
+        assert {part.verdict for part in result.parts.values()} == {verdict}
+        assert len(result.parts) == len(model.estimators_)
+
+
+def test_a_pipeline_with_text_columns_inside_a_search():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(kind=FOUR)
+    columns = make_column_transformer((OneHotEncoder(), ["kind"]), remainder=StandardScaler())
+    search = GridSearchCV(
+        make_pipeline(columns, "passthrough", lm.Ridge()), {"ridge__alpha": [3, 9]}, cv=2
+    )
+    search.fit(frame, COUNTS)
+    assert ed.audit(search, frame[frame.columns[::-1]], COUNTS, tol=1e-9).verdict == "pass"
+
+
+def test_forgotten_weights_show():
+    model = lm.Ridge().fit(X, TARGETS)
+    assert ed.audit(model, X, TARGETS, WEIGHTS).diagnosis.cause == "ignored_weights"
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y", "words"),
+    [
+        (lm.LogisticRegression(), FOUR, "multinomial"),
+        (lm.LogisticRegression(C=np.inf), TWO, "no penalty"),
+        (svm.NuSVC(), TWO, "NuSVC: a nu-SVM"),
+        (svm.NuSVR(), TARGETS, "NuSVR: a nu-SVM"),
+        (svm.SVC(kernel="sigmoid"), TWO, "sigmoid"),
+        (svm.LinearSVC(multi_class="crammer_singer"), FOUR, "crammer_singer"),
+        (svm.LinearSVC(penalty="l1"), TWO, "penalty='l1'"),
+        (lm.SGDClassifier(early_stopping=True), TWO, "early_stopping"),
+        (lm.SGDClassifier("perceptron"), TWO, "perceptron"),
+        (lm.Ridge(0.0), TARGETS, "alpha=0"),
+        (lm.RidgeCV(), TARGETS, "RidgeCV"),
+        (make_pipeline(TargetEncoder(), lm.Ridge()), TARGETS, "TargetEncoder"),
+    ],
+    ids=short,
+)
+def test_what_cannot_be_mapped_is_refused_by_name(estimator, y, words):
+    with pytest.raises(ed.UnsupportedError, match=words):
+        ed.audit(estimator.fit(X, y), X, y)
+
+
+def test_other_data_than_it_was_fitted_on_is_refused():
+    model = svm.SVC().fit(X, TWO)
+    for data, y, words in [
+        (X[:, :3], TWO, "3 columns, not 4"),
+        (X[:50], TWO[:50], "50 rows, not 70"),
+        (X, TWO[:50], "y must have one entry"),
+        (X, TWO == "yes", "the labels"),
+        (X, TWO[::-1], "other labels"),
+        (2 * X, TWO, "support vectors are not at their places"),
+    ]:
+        with pytest.raises(ed.InputError, match=words):
+            ed.audit(model, data, y)
+    with pytest.raises(ed.InputError, match="not fitted"):
+        ed.audit(svm.SVC(), X, TWO)
