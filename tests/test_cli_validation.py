@@ -72,7 +72,7 @@ def test_verdicts_and_json(run, best):
     assert (status, fields["verdict"], fields["dual"]["verdict"]) == (0, "pass", "pass")
     lower, upper = fields["suboptimality"]
     assert 0 <= lower <= upper < 1e-7
-    assert run(f"certify {HINGE} --answer a --tol 1e-17")[0] == 3
+    assert run(f"certify {HINGE} --w a --time-limit 1e-9")[0] == 3
     status, output = run("certify data --loss hinge --C 80 --intercept --w a --json")
     assert (status, json.loads(output)["diagnosis"]["cause"]) == (1, "other_lam")
 
