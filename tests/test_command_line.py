@@ -147,6 +147,13 @@ def test_the_exit_status_follows_the_proof(run):
     assert "not proved optimal" in run("predict model data.svm").err
 
 
+def test_the_printed_solution_names_features_and_lines(run):
+    Path("train").write_text("size,kind\n\n0.5,b\n-2,a\n")
+    assert run("solve train --svm hard --tol 1e-12").out.split()[-2:] == ["size", "2"]
+    Path("train").write_text("size,kind\n\n0.5,b\n2,a\n")
+    assert "lines 3, 4 of train" in run("solve train --svm hard").out
+
+
 def test_show_check_and_compare(run):
     problem, arguments = ed.Problem(X, Y, "hinge", C=1), "data.npz --loss hinge --C 1"
     assert str(ed.dual(problem)) in run(f"show {arguments}").out

@@ -122,6 +122,9 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(solution, path, monk
     days = [datetime.date(2020, 1, day) for day in (1, 2)]
     with pytest.raises(ed.InputError, match="cannot save the label"):
         ed.solve(ed.Problem([[1.0], [-1.0]], days, "hinge", C=1)).save(path)
+    for use in (solution.save, ed.load):
+        with pytest.raises(ed.InputError, match="path must be the name of a file"):
+            use(None)
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(ed.InputError, match="No space left"):
         solution.save(path)

@@ -1,6 +1,8 @@
 """Parses the command line. Each command imports what it needs when it runs, so help is quick."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -53,6 +55,9 @@ def parser() -> Parser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0 for proved good, 1 for proved bad, 2 for bad input and 3 for undecided."""
+    if arguments is None:  # the process is ours. Searching its imports for garbage takes 0.15 s
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")

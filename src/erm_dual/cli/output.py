@@ -22,7 +22,7 @@ def require_writable(path: str | None, *inputs: str | None) -> None:
     if path is None:
         return
     folder = os.path.dirname(path) or os.curdir
-    if not path or os.path.isdir(path):
+    if path in ("", "-") or os.path.isdir(path):
         raise InputError(f"cannot write {path!r}: give the name of a file")
     if not os.path.isdir(folder):
         raise InputError(f"cannot write {path}: there is no folder {folder}")

@@ -52,5 +52,5 @@ def run(options: Namespace) -> int:
         fields = reports.solution_fields(solution)
         output.print_json({**fields, "problem": reports.problem_fields(problem, data)})
     else:
-        print(solution)
+        print(reports.solution_text(solution, data))
     return _EXIT[solution.status]

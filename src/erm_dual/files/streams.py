@@ -34,8 +34,14 @@ def require_size(path: FilePath, size: int) -> None:
         raise InputError(f"{path} holds more than the limit of {LARGEST_FILE / 2**30:g} GiB")
 
 
+def _require_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be the name of a file, not a {type(path).__name__}")
+
+
 def read_bytes(path: FilePath) -> bytes:
     """The contents, decompressed if they are gzip, bzip2 or xz. "-" is standard input."""
+    _require_path(path)
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
             require_size(path, 0 if path == "-" else os.stat(path).st_size)
@@ -79,6 +85,7 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[IO[bytes]]:
     """A stream whose contents take the place of the file at once, and only if all goes well."""
+    _require_path(path)
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # such as a pipe
             with open(path, "wb") as stream:
