@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.compiled.jit import kernel
+from erm_dual.compiled.rows import Rows
 from erm_dual.errors import InputError
 from erm_dual.kernels.base import Kernel
 from erm_dual.kernels.points import Points
@@ -31,7 +32,7 @@ class Function(Kernel):
         return {}
 
     def points(self, X: Matrix, like: Points | None = None) -> Points:
-        return Points(X.astype(np.float64))
+        return Points.exactly(X)
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
         values = self.function(A.matrix, B.matrix)
@@ -65,13 +66,13 @@ class Lookup(Kernel):
         self.K = K
 
     def points(self, X: Matrix, like: Points | None = None) -> Points:
-        return Points(np.arange(len(X)))
+        return Points(Rows(np.arange(len(X)), None, None, 1))
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
-        _gather(self.K, A.matrix, B.matrix, out)
+        _gather(self.K, A.rows.values, B.rows.values, out)
 
     def diagonal(self, A: Points) -> Floats:
-        return np.asarray(self.K[A.matrix, A.matrix], np.float64)
+        return np.asarray(self.K.diagonal()[A.rows.values], np.float64)
 
 
 @kernel

@@ -10,6 +10,7 @@ from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.threads import run_all, share_out, shares
 from erm_dual.kernels.base import Kernel
 from erm_dual.kernels.points import Points
+from erm_dual.kernels.triangle import Triangle
 
 #: A tile has about this many columns and entries, so that it stays in a core's own cache.
 _TILE_WIDTH, _TILE_ENTRIES = 512, 2**16
@@ -36,13 +37,16 @@ class KernelMatrix:
     @cached_property
     def entry_cost(self) -> float:
         """Of computing one value, in entries read. One from the cache costs about 0.6."""
-        return 3 + float(self.B.matrix.size) / len(self.B) / (5 if self.B.is_sparse else 11)
+        return 3 + len(self.B.rows.values) / len(self.B) / (5 if self.B.is_sparse else 11)
 
     def combine(self, c: Floats) -> Floats:
         """sum c_i K_i, over the rows with c_i != 0."""
-        rows, total = np.flatnonzero(c), np.zeros(len(self.B))
+        rows, total = np.flatnonzero(c != 0), np.zeros(len(self.B))
         is_cached = self.slots[rows] >= 0
         hits, misses = rows[is_cached], rows[~is_cached]
+        is_large = self.A is self.B and len(c) > 2 * _TILE_WIDTH and not len(self._last_used)
+        if is_large and len(misses) * len(c) > self._triangle.cost(self.entry_cost):
+            return self._triangle.combine(c)
         self._clock += 1
         if len(hits):
             held, count = self.slots[hits], shares(0.6 * len(hits) * len(total))
@@ -88,6 +92,12 @@ class KernelMatrix:
         points = self.A.take(rows)
         return KernelMatrix(self.kernel, points, points, budget)
 
+    def fold(self) -> None:
+        """Prepare a symmetric K for dense vectors: its cache gives up rows, to hold a triangle."""
+        if len(self._last_used) and len(self.A) > 2 * _TILE_WIDTH and self.slots.min() < 0:
+            self._triangle.room = self.cache.reshape(-1)
+            self.slots[:], self._last_used = -1, self._last_used[:0]
+
     def hold(self, whole: Floats) -> None:
         """Take all the values at once, as the cache."""
         self.cache, self._last_used = whole, np.zeros(len(whole), np.int64)
@@ -103,10 +113,14 @@ class KernelMatrix:
         return out
 
     @cached_property
+    def _triangle(self) -> Triangle:
+        return Triangle(self.kernel, self._columns)
+
+    @cached_property
     def _columns(self) -> list[tuple[int, Points]]:
         n = len(self.B)
         # Each tile of sparse rows is indexed by all d columns, so wide data gets fewer tiles.
-        most = max(_TILE_WIDTH, self.B.matrix.shape[-1] // 32 * self.B.is_sparse)
+        most = max(_TILE_WIDTH, self.B.rows.width // 32 * self.B.is_sparse)
         if n <= most // 2:
             return [(0, self.B)]
         width = -(-n // (2 * -(-n // (2 * most))))  # an even number of equal tiles

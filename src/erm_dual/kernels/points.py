@@ -1,7 +1,6 @@
 """Rows prepared for kernels, and their inner products and distances, pair by pair."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,73 +9,78 @@ from numba import uint64
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.rows import Rows, entry, span
+from erm_dual.kernels.sparse_products import Columns, sparse_products, transposed
 
 #: Below this share of nonzeros, skipping the zeros beats a dense matrix product.
 _SPARSE = 0.3
-#: A column with more than this share of nonzeros is quicker to add whole than entry by entry.
-_FULL_COLUMN = 0.08
-#: Full columns are cut into strips of this many entries, so that they all fit the cache.
-_STRIP = 128
 
 
 class Points:
     """The float64 rows x - origin, dense or CSR with sorted columns, whichever is quicker."""
 
-    def __init__(self, matrix: Matrix, origin: Floats | None = None) -> None:
-        self.matrix, self.origin = matrix, origin
-        self.is_sparse = sp.issparse(matrix)
+    def __init__(self, rows: Rows, origin: Floats | None = None) -> None:
+        self.rows, self.origin = rows, origin
+        self.is_sparse = rows.indices is not None
+
+    @classmethod
+    def exactly(cls, X: Matrix) -> "Points":
+        """A copy of X, in the storage that it has."""
+        if isinstance(X, np.ndarray):
+            return cls(Rows(np.array(X, np.float64, order="C").reshape(-1), None, None, X.shape[1]))
+        X = sp.csr_array(X, dtype=np.float64, copy=True)
+        X.sum_duplicates()
+        return cls(Rows(X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64), X.shape[1]))
 
     @classmethod
     def of(cls, X: Matrix, like: "Points | None" = None, centre: bool = False) -> "Points":
         """`centre` moves the origin to the median, which also makes scaled indicators sparse."""
-        n, d = X.shape
-        if sp.issparse(X) and (X.nnz > _SPARSE * n * d if like is None else not like.is_sparse):
+        (n, d), origin = X.shape, None if like is None else like.origin
+        if not isinstance(X, np.ndarray):
+            stays = X.nnz < _SPARSE * n * d if like is None else like.is_sparse and origin is None
+            if stays:
+                return cls.exactly(X)
             X = X.toarray()
-        origin = None if like is None else like.origin
-        if centre and like is None and not sp.issparse(X):
-            sample = np.sort(X[:: 1 + n // 100], axis=0)
-            origin = sample[len(sample) // 2].astype(np.float64)
-        if sp.issparse(X):
-            if origin is not None and origin.any():  # the rows that they are to meet were dense
-                X = X.toarray()
-            else:
-                X = sp.csr_array(X, dtype=np.float64, copy=True)
-                X.sum_duplicates()
-                return cls(X, origin)
-        X, shift = np.ascontiguousarray(X), np.zeros(d) if origin is None else origin
-        is_sparse = d > 16 and (X[:: 1 + n // 100] != shift).mean() < _SPARSE
-        if is_sparse if like is None else like.is_sparse:
-            view = X.view()
+        sample = X[:: 1 + n // 100]
+        if centre and like is None:
+            median = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+            origin = median if median.any() else None
+        shift = np.zeros(d) if origin is None else origin
+        if (d > 16 and (sample != shift).mean() < _SPARSE) if like is None else like.is_sparse:
+            view = np.ascontiguousarray(X).view()
             view.setflags(write=False)
-            return cls(sp.csr_array(_compressed(view, shift), (n, d)), origin)
-        return cls(np.subtract(X, shift, dtype=np.float64), origin)
+            return cls(Rows(*_compressed(view, shift), d), origin)
+        values = np.subtract(X, shift, dtype=np.float64, order="C")
+        return cls(Rows(values.reshape(-1), None, None, d), origin)
 
     def __len__(self) -> int:
-        return int(self.matrix.shape[0])
-
-    def take(self, index: Indices | slice) -> "Points":
-        return Points(self.matrix[index], self.origin)
+        X = self.rows
+        return len(X.indptr) - 1 if self.is_sparse else len(X.values) // X.width
 
     @cached_property
-    def rows(self) -> Rows:
-        X = self.matrix
+    def matrix(self) -> Matrix:
+        X = self.rows
+        if self.is_sparse:
+            return sp.csr_array((X.values, X.indices, X.indptr), (len(self), X.width))
+        return X.values.reshape(-1, X.width)
+
+    def take(self, index: Indices | slice) -> "Points":
         if not self.is_sparse:
-            return Rows(X.reshape(-1), None, None, X.shape[1])
-        indices, indptr = (np.asarray(x, np.int64) for x in (X.indices, X.indptr))  # one signature
-        return Rows(X.data, indices, indptr, X.shape[1])
+            return Points(self.rows._replace(values=self.matrix[index].reshape(-1)), self.origin)
+        index = np.arange(*index.indices(len(self))) if isinstance(index, slice) else index
+        return Points(Rows(*_taken(self.rows, index), self.rows.width), self.origin)
 
     @cached_property
     def square_norms(self) -> Floats:
         return _square_norms(self.rows, len(self))
 
     @cached_property
-    def _columns(self) -> "_Columns":
-        return _Columns(*_transposed(self.rows, len(self)))
+    def _columns(self) -> Columns:
+        return Columns(*transposed(self.rows, len(self)))
 
     def inner_products(self, other: "Points", out: Floats) -> None:
         """out_ij = a_i' b_j."""
         if self.is_sparse:
-            _sparse_products(self.rows, other._columns, out)
+            sparse_products(self.rows, other._columns, out)
         else:
             np.matmul(self.matrix, other.matrix.T, out=out)
 
@@ -119,6 +123,20 @@ def _compressed(X: Matrix, origin: Floats) -> tuple[Floats, Indices, Indices]:
 
 
 @kernel
+def _taken(X: Rows, index: Indices) -> tuple[Floats, Indices, Indices]:
+    """The CSR arrays of some rows. SciPy's indexing costs ten times as much for a few."""
+    ends = np.zeros(len(index) + 1, dtype=np.int64)
+    for r, i in enumerate(index):
+        ends[r + 1] = ends[r] + X.indptr[i + 1] - X.indptr[i]
+    values, columns = np.empty(ends[-1]), np.empty(ends[-1], dtype=np.int64)
+    for r, i in enumerate(index):
+        start, length = span(X, i)
+        for k in range(length):
+            columns[uint64(ends[r]) + k], values[uint64(ends[r]) + k] = entry(X, start, k)
+    return values, columns, ends
+
+
+@kernel
 def _square_norms(X: Rows, n: int) -> Floats:
     norms = np.zeros(n)
     for i in range(n):
@@ -126,72 +144,3 @@ def _square_norms(X: Rows, n: int) -> Floats:
         for k in range(length):
             norms[i] += entry(X, start, k)[1] ** 2
     return norms
-
-
-class _Columns(NamedTuple):
-    """A sparse matrix by columns: the full ones as dense strips, and the others as in CSC."""
-
-    place: Indices  # each full column's place among the strips, or 0, where a strip of zeros is
-    strips: Floats  # by strip, place and row
-    starts: Indices
-    rows: Indices
-    values: Floats
-
-
-@kernel
-def _transposed(X: Rows, n: int) -> tuple[Indices, Floats, Indices, Indices, Floats]:
-    place, starts = np.zeros(X.width, dtype=np.int64), np.zeros(X.width + 2, dtype=np.int64)
-    for j in X.indices:
-        starts[j + 2] += 1
-    places = 1
-    for j in range(X.width):
-        if starts[j + 2] > max(_FULL_COLUMN * n, 8):
-            place[j], places, starts[j + 2] = places, places + 1, 0
-        starts[j + 2] += starts[j + 1]
-    strips = np.zeros((-(-n // _STRIP), places, _STRIP))
-    rows, values = np.empty(starts[-1], dtype=np.int64), np.empty(starts[-1])
-    for i in range(n):
-        start, length = span(X, i)
-        for k in range(length):
-            j, x = entry(X, start, k)
-            if place[j]:
-                strips[i // _STRIP, place[j], i % _STRIP] = x
-            else:
-                position = starts[j + uint64(1)]
-                rows[position], values[position] = i, x
-                starts[j + uint64(1)] += 1
-    return place, strips, starts, rows, values
-
-
-@kernel
-def _sparse_products(A: Rows, B: _Columns, out: Floats) -> None:
-    # First the scattered columns. Each row's full ones are listed, and padded to fours.
-    room = len(A.values) + 3 * len(out)
-    places, factors = np.zeros(room, dtype=np.uint64), np.zeros(room)
-    ends, count = np.zeros(len(out) + 1, dtype=np.int64), 0
-    for i in range(len(out)):
-        row, (start, length) = out[i], span(A, i)
-        row[:] = 0.0
-        for k in range(length):
-            j, x = entry(A, start, k)
-            if B.place[j]:
-                places[count], factors[count], count = B.place[j], x, count + 1
-            for position in range(uint64(B.starts[j]), uint64(B.starts[j + uint64(1)])):
-                row[uint64(B.rows[position])] += x * B.values[position]
-        ends[i + 1] = count = count + -count % 4
-    for number in range(len(B.strips)):
-        _add_strips(B.strips[number], places, factors, ends, out, number * _STRIP)
-
-
-@helper
-def _add_strips(
-    strips: Floats, places: Matrix, factors: Floats, ends: Indices, out: Floats, first: int
-) -> None:
-    for i in range(len(out)):
-        row = out[i, first : first + _STRIP]
-        for k in range(ends[i], ends[i + 1], 4):
-            at, by = places[k:], factors[k:]
-            p, q, r, s = strips[at[0]], strips[at[1]], strips[at[2]], strips[at[3]]
-            a, b, c, d = by[0], by[1], by[2], by[3]
-            for t in range(len(row)):
-                row[t] += a * p[t] + b * q[t] + c * r[t] + d * s[t]

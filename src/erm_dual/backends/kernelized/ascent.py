@@ -17,7 +17,7 @@ from erm_dual.backends.protocol import Run
 NAME = "sdca"
 #: Working sets double from the first size to the usual one. Near the optimum they grow to hold
 #: all the free rows, for then few rounds are needed.
-_FIRST_SIZE, _USUAL_SIZE, _LARGEST_SIZE, _NEAR = 256, 768, 4096, 1e-2
+_FIRST_SIZE, _USUAL_SIZE, _MOST_FREE, _NEAR, _ROOM = 256, 768, 2400, 1e-2, 1.2
 #: Below this many rows, updating all scores from the cache costs less than a block.
 _SHRINK_FROM = 32_000
 #: Rows return once the gap of the others has fallen by this factor.
@@ -44,6 +44,7 @@ class Ascent:
         """
         part, before = self.part, None
         patience, mark, best, count = 20 + 2 * len(part) // _USUAL_SIZE, math.inf, math.inf, 0
+        most_free = _MOST_FREE
         while True:
             centre_intercept(part)
             value, gap = part.values()
@@ -54,11 +55,11 @@ class Ascent:
             if count % (patience if len(part) > self._size else 3) == 0:
                 if not best < mark * (0.5 if self.newton else 0.95):
                     return
-                mark = best
+                mark, most_free = best, most_free * (1 if best < 0.1 * mark else 2)
             free, z = np.flatnonzero(part.is_free), part.f + part.b
-            if self.newton and part.problem.loss.smooth and len(free) > _LARGEST_SIZE:
+            if self.newton and part.problem.loss.smooth and len(free) > 2 * _MOST_FREE:
                 return
-            moved, before = math.inf if before is None else float(np.std(z - before)), z
+            moved, before = 0.0 if before is None else float(np.std(z - before)), z
             is_large = len(part) > _SHRINK_FROM or len(part.K.cache) < min(2 * len(free), len(part))
             if is_large and count > 3:
                 rows = rows_in_play(part, 2 * moved)
@@ -66,13 +67,13 @@ class Ascent:
                     target = max(0.5 * goal(value), _RECHECK * gap)
                     yield from self._shrunk(rows, value, target)
                     continue
-            self._round(free, 0.3 * min(goal(value), gap))
-            wanted = min(1.3 * len(free), _LARGEST_SIZE) * (gap < _NEAR * value)
-            self._size = int(min(2 * self._size, max(_USUAL_SIZE, wanted), self._largest))
+            self._round(free, 2 * moved, 0.3 * min(goal(value), gap))
+            wanted = _ROOM * len(free) * (gap < _NEAR * value and len(free) < most_free)
+            self._size = int(min(max(min(2 * self._size, _USUAL_SIZE), wanted), self._largest))
 
-    def _round(self, free: Indices, goal: float) -> None:
+    def _round(self, free: Indices, guard: float, goal: float) -> None:
         part = self.part
-        rows = working_set(part, self._size, free, self._recency)
+        rows = working_set(part, self._size, free, self._recency, guard)
         if len(rows):
             self._recency[rows] += math.floor(self._recency.max()) + 1 - self._recency[rows] // 1
             block = solved_block(part, rows, goal, self.run, self.newton)

@@ -21,11 +21,11 @@ from erm_dual.compiled.rows import Rows
 #: A round leaves this share of its block's gap: the rows outside would undo more.
 _REDUCTION = 0.05
 #: The square of the intercept's virtual column, over a typical K_ii.
-_COLUMN = 0.01
+_COLUMN = 0.03
 #: Up to this q the passes read K in float32. Each round starts from exact scores, so its errors
 #: do not add up.
 _SINGLE_Q = 100.0
-_MOST_PASSES, _TYPICAL_STEPS, _MOST_STEPS = 3000, 6, 60
+_MOST_PASSES, _TYPICAL_STEPS, _MOST_STEPS = 3000, 10, 100
 
 
 def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool) -> Part:

@@ -21,7 +21,7 @@ from erm_dual.compiled import line, loss_calls
 #: b moves like the weight of a constant feature that outweighs the others by this factor.
 _INTERCEPT_SCALE = 1e3
 _MOST_SETBACKS = 6
-_WARM_Q = 0.3
+_WARM_Q = 5.0
 
 
 class Iteration:
@@ -94,7 +94,7 @@ class Iteration:
         pull = np.where(part.s > 0, part.s * a, 0.0)
         dc, df, db = self._direction(C * pull - self.c, C * part.s * h, C * error)
         along = np.array([part.y, part.s, self.anchor, z, df + db])
-        offset, rate = dc.dot(self.f) / C - db * part.fixed_sum, max(dc.dot(df), 0.0) / C
+        offset, rate = self.c.dot(df) / C - db * part.fixed_sum, max(dc.dot(df), 0.0) / C
         decrement, t = float(pull.dot(along[line.DZ]) - offset), 1.0
         if abs(decrement) > 1e-6 * goal:  # else only c's part in K's null space is left to settle
             tolerance = 0.1 * abs(decrement)
@@ -109,6 +109,8 @@ class Iteration:
         part = self.part
         negligible = 1e-8 * min(1 / max(part.diagonal.sum(), 1e-300), stiffness.max())
         rows = np.flatnonzero(stiffness > negligible)
+        if len(rows) > max(len(part) / 4, len(part.K.cache) / 2):
+            part.K.fold()
         D, dc = np.sqrt(stiffness[rows]), shortfall.copy()
         dc[rows] = 0.0
         df = part.K.combine(dc)

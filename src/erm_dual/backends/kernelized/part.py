@@ -18,7 +18,7 @@ from erm_dual.problem.gram import Gram
 
 #: The shares of the memory budget for whole rows of K, for rows cut down to those still in play,
 #: and for each of the two dense matrices that a Newton step may hold.
-ROW_SHARE, SHRUNK_SHARE, DENSE_SHARE = 0.65, 0.15, 0.07
+ROW_SHARE, SHRUNK_SHARE, DENSE_SHARE = 0.7, 0.15, 0.07
 
 
 def largest_dense(budget: float) -> int:

@@ -16,9 +16,9 @@ def centre_intercept(part: Part) -> None:
         part.b += balancing_shift(part.problem.code, along, q, part.fixed_sum, 1e-2)
 
 
-def working_set(part: Part, size: int, free: Indices, recency: Floats) -> Indices:
+def working_set(part: Part, size: int, free: Indices, recency: Floats, guard: float) -> Indices:
     """Half of it is the rows whose step would gain most. The `free` rows used last come next,
-    then more that would gain, and then any that were used last.
+    then more that would gain, and then those that would if their score moved by `guard`.
 
     `recency` grows by whole numbers. Its fractions break ties, as sorted data needs.
     """
@@ -37,7 +37,9 @@ def working_set(part: Part, size: int, free: Indices, recency: Floats) -> Indice
     merit = np.floor(recency[free]) + 1 + gains[free] / (2 * gains.max() or 1.0)
     chosen[free[_top(merit, size - int(chosen.sum()))]] = True
     add_violators(size - int(chosen.sum()))
-    chosen[_top(np.floor(recency) * ~chosen, size - int(chosen.sum()))] = True
+    if room := size - int(chosen.sum()):
+        nearness = np.maximum(np.abs(_moves(part, -guard)), np.abs(_moves(part, guard))) * part.q
+        chosen[_top(nearness * (part.s > 0) * ~chosen, room)] = True
     return np.flatnonzero(chosen)
 
 

@@ -20,7 +20,7 @@ from erm_dual.kernels.matrix import KernelMatrix
 
 _MOST_ITERATIONS = 1000
 #: The low-rank factor grows in this many rounds.
-_ROUNDS = 5
+_ROUNDS, _RANK = 5, 4
 
 
 class Systems:
@@ -42,7 +42,9 @@ class Systems:
                 return u
 
         def form() -> Floats:
-            return _scaled(np.asarray(self.part.K.square(rows)), D, rho)
+            matrix: Floats = self.part.K.square(rows)
+            _scale(matrix, D, rho)
+            return matrix
 
         return cholesky_solver(form)(v) if m else v
 
@@ -88,7 +90,7 @@ class Systems:
         Cholesky with pivots drawn in proportion to that diagonal (Chen, Epperly, Tropp and Webber).
         """
         K, rest, n = self.part.K, self.part.diagonal * (self.part.s > 0), len(self.part)
-        width = int(min(4 * math.sqrt(n), self._largest**2 / n) / _ROUNDS) + 1
+        width = int(min(_RANK * math.sqrt(n), self._largest**2 / n) / _ROUNDS) + 1
         F, rank, rng = np.zeros((n, 1 + _ROUNDS * width)), 1, np.random.default_rng(0)
         floor = 1e-10 * rest.max()
         for _ in range(_ROUNDS):
@@ -118,11 +120,10 @@ def _extend(F: Floats, rank: int, K: KernelMatrix, pivots: Indices, whitening: F
 
 
 @kernel
-def _scaled(K: Floats, D: Floats, rho: float) -> Floats:
+def _scale(K: Floats, D: Floats, rho: float) -> None:
     """Overwrites K with I + D (K + rho) D."""
     for i in range(len(D)):
         row, factor = K[i], D[i]
         for j in range(len(D)):
             row[j] = factor * D[j] * (row[j] + rho)
         row[i] += 1.0
-    return K
