@@ -57,7 +57,8 @@ def test_bounds_from_w_alone_are_true_and_sharp(loss, rich):
         assert lower <= P / above - 1 <= P / below - 1 <= upper + 1e-12
         assert upper <= 1.1 * excess or upper < TOL / 10
         assert result.verdict == ("pass" if excess < TOL else "fail")
-        assert result.absolute_suboptimality == pytest.approx((lower * above, upper * above), 1e-6)
+        least, most = result.absolute_suboptimality
+        assert least <= P - above <= most <= 1.01 * upper * above
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -172,7 +173,8 @@ def test_an_svm_form_reports_on_its_own_scale():
     X, y = random_data("hinge")
     svm, w = ed.soft_margin_svm(X, y, C=2.0), np.ones(5)
     excess = w @ w / 2 + 2 * VALUE["hinge"](X @ w, y).sum() - ed.solve(svm).primal_value
-    assert ed.certify(svm, w).absolute_suboptimality == pytest.approx((excess, excess), 1e-5)
+    lower, upper = ed.certify(svm, w).absolute_suboptimality
+    assert 0.99 * upper < lower <= excess <= upper
 
 
 def test_vectors_come_as_solvers_return_them():

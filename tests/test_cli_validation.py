@@ -72,7 +72,8 @@ def test_verdicts_and_json(run, best):
     assert (status, fields["verdict"], fields["dual"]["verdict"]) == (0, "pass", "pass")
     lower, upper = fields["suboptimality"]
     assert 0 <= lower <= upper < 1e-7
-    assert run(f"certify {HINGE} --w a --time-limit 1e-9")[0] == 3
+    ridge = ed.solve(ed.Problem(X, LABELS, "squared", C=1), "newton", 1e-13).w
+    assert run("certify data --loss squared --C 1 --w w --tol 1e-17", w=column(ridge))[0] == 3
     status, output = run("certify data --loss hinge --C 80 --intercept --w a --json")
     assert (status, json.loads(output)["diagnosis"]["cause"]) == (1, "other_lam")
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.kkt import KKT, Residual, kkt_residuals
 from erm_dual.problem import Problem
@@ -16,7 +17,7 @@ from erm_dual.validation.diagnosis.digits import note_on_digits
 from erm_dual.validation.diagnosis.inquiry import Diagnosis, diagnose
 from erm_dual.validation.diagnosis.lam_search import implied_lam
 from erm_dual.validation.judgement import VERDICTS, Bounds, Judgement, Verdict
-from erm_dual.validation.optimum import Optimum
+from erm_dual.validation.optimum import FINEST, Optimum, find_optimum, with_row_cache
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,12 +28,20 @@ class Certification(Printable):
     tol: float
     primal: Judgement | None  #: of (w, b), if w was given
     dual: Judgement | None  #: of alpha, if it was given
-    reference: Optimum
+    bracket: Optimum  #: of P*, only as close as the verdict needed
     time_limit: float | None
 
     @property
     def problem(self) -> Problem:
-        return self.reference.problem
+        return self.bracket.problem
+
+    @cached_property
+    def reference(self) -> Optimum:
+        """Our optimum, to tol / 20 or better."""
+        known, accuracy = self.bracket, self.tol / 20
+        if known.is_infeasible or not known.is_reached or known.accuracy <= max(accuracy, FINEST):
+            return known
+        return find_optimum(self.problem, accuracy, known.point, self.time_limit)
 
     @property
     def _judgements(self) -> dict[str, Judgement]:
@@ -63,8 +72,13 @@ class Certification(Printable):
     def kkt(self) -> KKT:
         """The residuals of the answer, with our optimum standing in for a half that it lacks."""
         halves = [half.certificate for half in self._judgements.values()]
+        _, primal, dual = self.reference.certificate
+        primal, dual = (
+            halves[0].primal if self.primal else primal,
+            halves[-1].dual if self.dual else dual,
+        )
         # Their shares of the gap add up, and each half may use all of tol.
-        return kkt_residuals(halves[0]._replace(dual=halves[-1].dual), len(halves) * self.tol)
+        return kkt_residuals(Certificate(self.problem, primal, dual), len(halves) * self.tol)
 
     @property
     def consistency(self) -> Residual | None:
@@ -108,7 +122,8 @@ class Certification(Printable):
     @cached_property
     def lam_ratio(self) -> float:
         """An estimate, not a proof: the lam that suits the answer best, over the problem's."""
-        return implied_lam(self.reference, self.answer, self.time_limit) / self.problem.lam
+        cached = self.reference.of(with_row_cache(self.problem))
+        return implied_lam(cached, self.answer, self.time_limit) / self.problem.lam
 
     @cached_property
     def notes(self) -> list[str]:

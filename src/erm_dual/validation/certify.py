@@ -1,5 +1,6 @@
 """`certify`: prove someone else's answer within a tolerance of the optimum, or beyond it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from erm_dual.problem import Problem, checks
 from erm_dual.problem.problem import require_problem
 from erm_dual.validation.certification import Certification
 from erm_dual.validation.judgement import Judgement, judge_half
-from erm_dual.validation.optimum import find_optimum
+from erm_dual.validation.optimum import find_optimum, with_row_cache
 
 
 def certify(
@@ -39,18 +40,25 @@ def certify(
     answer = _answer(require_problem(problem), w, coef, intercept, alpha)
     tol = checked_tolerance(tol)
     time_limit = None if time_limit is None else checks.positive_number("time_limit", time_limit)
-    start = answer
+    (w, b, alpha), start, cached = answer, answer, with_row_cache(problem)
+    halves = [
+        None if w is None else Candidate(w, b),
+        None if alpha is None else Candidate(alpha=alpha),
+    ]
     with using_threads(default_threads(), problem.design.work):
-        # The first bracket nearly always will do. The second serves an answer close to tol.
-        for accuracy in (tol / 20, tol / 500):
-            optimum = find_optimum(problem, accuracy, start, time_limit)
-            w, b, alpha = answer
-            primal = None if w is None else judge_half(optimum, Candidate(w, b), tol)
-            dual = None if alpha is None else judge_half(optimum, Candidate(alpha=alpha), tol)
-            if not optimum.is_reached or (_is_sharp(primal, tol) and _is_sharp(dual, tol)):
+        # The first bracket nearly always will do. The last serves an answer that is close to tol.
+        for share, slack in ((1 / 20, 0.002 * (alpha is None)), (1 / 20, 0.0), (1 / 500, 0.0)):
+            optimum = find_optimum(cached, share * tol, start, time_limit, slack)
+            judgements = [half and judge_half(optimum, half, tol) for half in halves]
+            if not optimum.is_reached or all(_is_sharp(half, tol) for half in judgements):
                 break
             start = optimum.point
-    return Certification(answer, tol, primal, dual, optimum, time_limit)
+    # The result must not keep the cache alive.
+    primal, dual = (
+        half and replace(half, certificate=half.certificate._replace(problem=problem))
+        for half in judgements
+    )
+    return Certification(answer, tol, primal, dual, optimum.of(problem), time_limit)
 
 
 def checked_tolerance(tol: Any) -> float:

@@ -127,8 +127,10 @@ def _ratio(amount: float, optimum: float) -> float:
 
 
 def _at(optimum: Optimum, w: Floats, b: float) -> Certificate:
-    # Nothing keeps these scores clear of a kink, where P moves as much as they do, however small.
-    accuracy = optimum.accuracy * min(optimum.high, 1.0)
+    accuracy = optimum.accuracy
+    if optimum.problem.loss.kink_at_unit_margin:
+        # Nothing keeps these scores clear of the kink, where P moves as much as they do.
+        accuracy *= min(optimum.high, 1.0)
     return certificate_at(optimum.problem, w, b, optimum.certificate.dual.alpha, accuracy)
 
 

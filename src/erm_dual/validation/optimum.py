@@ -1,16 +1,20 @@
 """Brackets P* between a dual and a primal value, with every rounding error counted."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from erm_dual.arrays import EPS
+from erm_dual.backends.kernelized.part import ROW_SHARE
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.evaluation import certificate_at
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.problem import Problem
-from erm_dual.solving.solve import solve_quietly
+from erm_dual.problem.gram import Gram
+from erm_dual.solving.solve import DEFAULT_CACHE_SIZE, solve_quietly
+from erm_dual.validation.resuming import FromAnAnswer
 
 #: No gap is sought below this, which is about the last digit of a sum of many losses.
 FINEST = 1e-14
@@ -34,6 +38,10 @@ class Optimum(NamedTuple):
         _, primal, dual = self.certificate
         return Candidate(primal.w, primal.intercept, dual.alpha)
 
+    def of(self, problem: Problem) -> "Optimum":
+        """The same bracket, held with another copy of its problem."""
+        return self._replace(certificate=self.certificate._replace(problem=problem))
+
     @property
     def is_reached(self) -> bool:
         """Whether the gap that was sought is proved, or else that there is no feasible point."""
@@ -49,41 +57,42 @@ def uncertainty(certificate: Certificate, value: float, accuracy: float) -> floa
 
 @np.errstate(all="ignore")
 def find_optimum(
-    problem: Problem, accuracy: float, start: Candidate, time_limit: float | None = None
+    problem: Problem,
+    accuracy: float,
+    start: Candidate,
+    time_limit: float | None = None,
+    slack: float = 0.0,
 ) -> Optimum:
-    """Solve to a relative gap. A good start shortens the work, and a bad one is dropped."""
-    accuracy = max(accuracy, FINEST)
-    best, is_infeasible = judge(problem, start, accuracy), False
-    if not best.proves(accuracy):
-        for warm_start in (useful := _useful_part(best), None):
-            solution = solve_quietly(
-                problem, tol=accuracy, time_limit=time_limit, warm_start=warm_start
-            )
-            best, is_infeasible = best.merged(solution.certificate), solution.status == "infeasible"
-            if solution.status != "not_converged" or useful is None or time_limit is not None:
-                break
-        if solution.status == "optimal":
-            best = solution.certificate
-        elif problem.loss.kink_at_unit_margin and not is_infeasible and time_limit is None:
-            best = _clear_of_the_kink(best, accuracy)
-    primal, dual = best.primal.value, best.dual.value
-    low, high = (
-        dual - uncertainty(best, dual, accuracy),
-        primal + uncertainty(best, primal, accuracy),
+    """Solve to a relative gap: `accuracy`, or `slack` times the start's suboptimality if more."""
+    accuracy, design = max(accuracy, FINEST), problem.design
+    has_cache = isinstance(design, Gram) and len(design.values.cache) > 0
+    solve = partial(solve_quietly, problem, tol=accuracy, time_limit=time_limit)
+    solution = solve(
+        FromAnAnswer(start, slack), memory={"gram": (design, design)} if has_cache else None
     )
+    best = solution.certificate
+    if solution.status == "not_converged" and time_limit is None:
+        solution = solve()  # where rounding decides, it may go better without the start
+        best = (
+            solution.certificate
+            if solution.status == "optimal"
+            else best.merged(solution.certificate)
+        )
+        if solution.status == "not_converged" and problem.loss.kink_at_unit_margin:
+            best = _clear_of_the_kink(best, accuracy)
+    accuracy, primal, dual = solution.tol, best.primal.value, best.dual.value
+    low = dual - uncertainty(best, dual, accuracy)
+    high = primal + uncertainty(best, primal, accuracy)
     if not (best.dual.is_balanced and 0 < low <= high):  # P* >= 0, since no loss is negative
         low = 0.0
-    return Optimum(best, accuracy, low, high, is_infeasible)
+    return Optimum(best, accuracy, low, high, solution.status == "infeasible")
 
 
-def _useful_part(start: Certificate) -> Candidate | None:
-    """Each half of a start, if it is better than 0."""
-    problem, primal, dual = start
-    has_w = primal.value < problem.risk(np.zeros(problem.design.n))
-    alpha = dual.alpha if dual.value > 0 else None
-    if has_w:
-        return Candidate(primal.w, primal.intercept, alpha)
-    return None if alpha is None else Candidate(alpha=alpha)
+def with_row_cache(problem: Problem) -> Problem:
+    """With a kernel, a copy whose evaluations and solves all share the rows of K that they use."""
+    if not isinstance(problem.design, Gram):
+        return problem
+    return problem.with_gram(problem.design.remembering(1e6 * DEFAULT_CACHE_SIZE * ROW_SHARE))
 
 
 def _clear_of_the_kink(best: Certificate, accuracy: float) -> Certificate:

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
+from erm_dual.problem.gram import Gram
 from erm_dual.text import Printable
 from erm_dual.validation.diagnosis.conventions import conventions, rescaled
 from erm_dual.validation.diagnosis.digits import unrounded
 from erm_dual.validation.diagnosis.lam_search import implied_lam
 from erm_dual.validation.diagnosis.neighbours import Hypothesis, named_ratios, neighbours
 from erm_dual.validation.judgement import Judgement, judge_half
-from erm_dual.validation.optimum import Optimum, find_optimum
+from erm_dual.validation.optimum import Optimum, find_optimum, with_row_cache
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,11 +42,13 @@ def diagnose(
     optimum: Optimum, judgements: list[Judgement], tol: float, time_limit: float | None
 ) -> Diagnosis:
     """The first explanation that is proved, of w if that fails, or else of alpha."""
-    for judgement in judgements:
-        if judgement.verdict == "fail":
-            findings = _Inquiry(optimum, judgement, tol, time_limit).findings()
-            if found := next(findings, None):
-                return found
+    design, cached = optimum.problem.design, optimum.of(with_row_cache(optimum.problem))
+    for judgement in (half for half in judgements if half.verdict == "fail"):
+        for found in _Inquiry(cached, judgement, tol, time_limit).findings():
+            solved = found.problem
+            if isinstance(design, Gram) and solved and solved.design is cached.problem.design:
+                return replace(found, problem=solved.with_gram(design))  # let the cache go
+            return found
     return _without_a_proof(optimum.problem, judgements)
 
 
@@ -84,10 +87,10 @@ class _Inquiry:
         if problem is self._optimum.problem:
             return judge_half(self._optimum, answer, self._bar).suboptimality.upper
         start = answer
-        for accuracy in (*(a for a in (0.1, 1e-3) if a > 10 * self._bar), self._accuracy):
-            best = find_optimum(problem, accuracy, start, self._time_limit)
+        for slack in (0.3, 0.0):
+            best = find_optimum(problem, self._accuracy, start, self._time_limit, slack)
             judgement, start = judge_half(best, answer, self._bar), best.point
-            if judgement.verdict == "fail":
+            if judgement.verdict == "fail" or best.accuracy <= self._accuracy:
                 break
         return judgement.suboptimality.upper
 
