@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import erm_dual as ed
 from erm_dual import ERMClassifier, ERMRegressor
-from erm_dual.estimators import training
+from erm_dual.estimators import cores
 
 WINE_X, WINE_Y = datasets.load_wine(return_X_y=True)
 WINE_X = standardized(WINE_X)
@@ -82,7 +82,7 @@ def test_C_and_weights_mean_what_they_do_in_scikit_learn(ours, theirs):
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "squared"])
 def test_classes_are_fitted_against_the_rest(loss, threads, monkeypatch):
-    monkeypatch.setattr(training, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(cores, "_WORTH_A_THREAD", 0)
     names, s = np.array(["b", "c", "a"])[WINE_Y], random_weights(len(WINE_Y))
     fitted = ERMClassifier(loss, tol=1e-11, threads=threads).fit(WINE_X, names, s)
     assert fitted.classes_.tolist() == ["a", "b", "c"]
@@ -140,7 +140,7 @@ def test_a_class_without_weight_is_as_if_absent():
     ],
 )
 def test_a_list_of_C_is_searched_as_by_a_grid(estimator, y, options, monkeypatch):
-    monkeypatch.setattr(training, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(cores, "_WORTH_A_THREAD", 0)
     Cs, X = [1e-3, 1e-2, 1.0, 0.1], pd.DataFrame(WINE_X[:, :4], columns=list("pqrs"))
     s = np.random.default_rng(0).uniform(0.5, 2, len(y))
     estimator = clone(estimator).set_params(tol=1e-11)

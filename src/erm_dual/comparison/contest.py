@@ -100,7 +100,6 @@ def _enter_function(
 
 def _restated(problem: Problem) -> Problem:
     """The problem afresh from its arrays, so that a run pays for the checks and reuses nothing."""
-    metric = problem.metric
     return type(problem)(
         problem.X,
         problem.y,
@@ -108,7 +107,8 @@ def _restated(problem: Problem) -> Problem:
         lam=problem.lam,
         intercept=problem.intercept,
         sample_weight=problem.sample_weight if problem.is_weighted else None,
-        H=getattr(metric, "matrix", metric.diagonal) if problem.has_metric else None,
+        H=problem.H,
+        kernel=problem.kernel,
     )
 
 

@@ -2,24 +2,27 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
 
-from erm_dual.arrays import Floats, Indices
-from erm_dual.errors import InputError
+from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.compiled.threads import using_threads
 from erm_dual.estimators import inputs
+from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.proof import Proof
-from erm_dual.estimators.training import Trainer, side_by_side
+from erm_dual.estimators.selection import best_C, cross_validate
+from erm_dual.estimators.tabulation import shared_table
+from erm_dual.estimators.training import Trainer
+from erm_dual.kernels import Kernel, Precomputed
 from erm_dual.problem import checks
-from erm_dual.problem.design import as_design
+from erm_dual.problem.design import Design, as_design
 
 
 class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -35,13 +38,13 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _train(
-        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], threads: int
+        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores
     ) -> list[Fitted]:
         """A model for each C."""
 
     @abstractmethod
     def _merit(self, scores: Floats, sample: Sample, model: Fitted) -> float:
-        """What `score` gives, from the parts' scores and without checking the input again."""
+        """What `score` gives, from `_decision`'s scores and without checking the input again."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify. If it fails, the estimator stays as it was."""
@@ -51,53 +54,33 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        Cs, threads = inputs.values_of_C(self.C), inputs.threads(self.threads)
+        Cs, cores = inputs.values_of_C(self.C), inputs.cores(self)
         X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(y))
-        sample = self._sample(X, y, weights)
-        statement, options = inputs.statement(self), inputs.options(self)
+        sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
+        trainer = Trainer(inputs.statement(self), inputs.options(self), kernel)
+        if kernel is not None or len(Cs) > 1:  # check X whole, so that errors name its own rows
+            data = as_design(X)
+            X, kernel = data.matrix, kernel and kernel.fitted(data.matrix, weights)
+            table = shared_table(data, kernel, cores, is_reused=len(Cs) > 1 or sample.is_multiclass)
+            trainer = replace(trainer, kernel=table or kernel)
+            sample = sample._replace(X=X if table is None else table.row_numbers)
         self.__dict__.pop("cv_scores_", None)
         if len(Cs) > 1:
-            sample = sample._replace(X=as_design(X).matrix)  # so that errors name the caller's rows
-            self.cv_scores_ = self._cross_validate(Trainer(statement, options), sample, Cs, threads)
-            Cs = [_best(Cs, self.cv_scores_)]
-        warm = checks.flag("warm_start", self.warm_start)
-        trainer = Trainer(statement, options, getattr(self, "_fitted", None) if warm else None)
-        (self._fitted,) = self._train(trainer, sample, Cs, threads)
+            self.cv_scores_ = cross_validate(self, trainer, sample, Cs, cores)
+            Cs = [best_C(Cs, self.cv_scores_)]
+        if checks.flag("warm_start", self.warm_start):
+            trainer = replace(trainer, previous=getattr(self, "_fitted", None))
+        self._fitted = self._train(trainer, sample, Cs, cores)[0].with_kernel(kernel, X)
 
-    def _cross_validate(
-        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], threads: int
-    ) -> Floats:
-        """The score of each C (rows) on each fold (columns), along one path for each fold."""
-        with inputs.as_input_errors():
-            scorer = None if self.scoring is None else get_scorer(self.scoring)
-            splitter = check_cv(self.cv, sample.y, classifier=is_classifier(self))
-            folds = list(splitter.split(sample.X, sample.y))
-
-        def scored(share: Iterator[tuple[Indices, Indices]], threads: int) -> Iterator[list[float]]:
-            for train, test in share:
-                models = self._train(trainer, sample.take(train), Cs, threads)
-                held_out = sample.take(test, trained_on=train)
-                yield [self._test(model, held_out, scorer) for model in models]
-
-        if sample.labels is not None and len(sample.labels) > 2:  # the classes fill the cores
-            return np.array(list(scored(iter(folds), threads))).T
-        return np.array(side_by_side(scored, folds, threads, sample.X.size)).T
-
-    def _test(self, model: Fitted, sample: Sample, scorer: Any) -> float:
-        if scorer is None:
-            return self._merit(model.scores(sample.X, 1), sample, model)
-        stand_in = copy.copy(self)
-        stand_in.__dict__.pop("feature_names_in_", None)
-        stand_in._fitted, stand_in.n_features_in_ = model, sample.X.shape[1]
-        y = sample.y if sample.labels is None else sample.labels[sample.y]
-        weighted = {} if sample.weights is None else {"sample_weight": sample.weights}
-        return float(scorer(stand_in, sample.X, y, **weighted))
+    def _decision(self, model: Fitted, design: Design) -> Floats:
+        """A column for each class, or else one."""
+        return model.scores(design)
 
     def _scores(self, X: Any) -> Floats:
-        """A column for each part."""
-        model = self._model
-        return model.scores(inputs.arrays(self, X, reset=False), inputs.threads(self.threads))
+        model, X = self._model, inputs.arrays(self, X, reset=False)
+        with using_threads(inputs.cores(self).threads):
+            return self._decision(model, as_design(X))
 
     @property
     def _model(self) -> Fitted:
@@ -117,7 +100,19 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     @property
     def dual_coef_(self) -> Floats:
         """C s_i alpha_i, with a column for each row in `support_`."""
-        return self._model.dual_coef()
+        return np.asarray(self._model.dual_coef.toarray())
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        """X[support_], which only a kernel model keeps."""
+        if self._model.support_vectors is None:
+            raise AttributeError("support_vectors_ exists only with a kernel that needs the rows")
+        return self._model.support_vectors
+
+    @property
+    def kernel_(self) -> Kernel | None:
+        """The kernel, with gamma worked out."""
+        return self._model.kernel
 
     @property
     def certificate_(self) -> Proof:
@@ -134,12 +129,5 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.pairwise = getattr(self.kernel, "name", self.kernel) == Precomputed.name
         return tags
-
-
-def _best(Cs: Sequence[float], scores: Floats) -> float:
-    """The smallest C with the highest mean score."""
-    means = scores.mean(axis=1)
-    if np.isnan(means).all():
-        raise InputError("cv: every C has a fold whose score is NaN; try fewer folds")
-    return min(C for C, mean in zip(Cs, means, strict=True) if mean == np.nanmax(means))

@@ -7,19 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 
 from erm_dual.arrays import Floats
 from erm_dual.errors import InputError
 from erm_dual.estimators import labels
 from erm_dual.estimators.base import ERMEstimator
+from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
-from erm_dual.estimators.parts import Sample, class_parts
+from erm_dual.estimators.parts import Sample, class_parts, duels, log_odds, votes
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss
+from erm_dual.problem.design import Design
+from erm_dual.solving.solve import DEFAULT_CACHE_SIZE
 
 #: Where the expected loss is least, the log-odds are this multiple of the score.
 _ODDS_FACTOR = {"logistic": 1.0, "exponential": 2.0}
+#: The scores of all the pairs of classes are held for so few rows that they are at most this many.
+_MOST_SCORES = 10_000_000
 
 
 def _odds_factor(estimator: Any) -> float:
@@ -54,6 +60,7 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         backend, max_iter, time_limit: as in `solve`, for each problem.
         random_state: the seed of SDCA's order of rows.
         threads: the most cores to use; by default all of them, up to 8.
+        cache_size: the most megabytes to spend on a kernel's values.
     """
 
     def __init__(
@@ -77,6 +84,7 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         time_limit: float | None = None,
         random_state: Any = 0,
         threads: int | None = None,
+        cache_size: float = DEFAULT_CACHE_SIZE,
     ) -> None:
         self._keep(locals())
 
@@ -90,15 +98,29 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         return Sample(X, places, weights, found)
 
     def _train(
-        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], threads: int
+        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores
     ) -> list[Fitted]:
         assert sample.labels is not None
         found, (weights, present) = sample.labels, labels.weighted(sample, self.class_weight)
         if len(present) < 2:
             where = "" if len(found) < 2 else " with positive weight among the training rows"
             raise InputError(f"y has only one class{where}, and a classifier needs two")
-        parts = class_parts(present.tolist(), found, in_pairs=False)
-        return trainer.fits(sample._replace(weights=weights), parts, Cs, threads, found[present])
+        parts = class_parts(present.tolist(), found, in_pairs=trainer.kernel is not None)
+        return trainer.fits(sample._replace(weights=weights), parts, Cs, cores, found[present])
+
+    def _decision(self, model: Fitted, design: Design) -> Floats:
+        if not model.in_pairs:
+            return model.scores(design)
+        assert model.classes is not None
+        factor, blocks = _ODDS_FACTOR.get(model.loss.name), []
+        for rows in gen_batches(design.n, _MOST_SCORES // len(model.pieces) + 1):
+            scores = model.scores(Design(design.matrix[rows]))
+            by_class = [
+                votes(each) if factor is None else log_odds(factor * each) / factor
+                for each in duels(scores, len(model.classes))
+            ]
+            blocks.append(np.column_stack(by_class))
+        return np.vstack(blocks)
 
     def _merit(self, scores: Floats, sample: Sample, model: Fitted) -> float:
         assert sample.labels is not None

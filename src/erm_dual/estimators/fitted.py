@@ -1,35 +1,41 @@
 """What is kept of a fit: enough to predict and to start again, and no row that is not needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices, Matrix
-from erm_dual.compiled.threads import using_threads
+from erm_dual.compiled.jit import kernel
 from erm_dual.estimators.proof import Proof
+from erm_dual.kernels import Kernel, Linear, Precomputed
+from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.losses import Loss
-from erm_dual.problem.design import as_design
+from erm_dual.problem.design import Design
 from erm_dual.solution import Solution
 
 
 class Piece(NamedTuple):
     """The solution of one part."""
 
-    w: Floats
+    w: Floats | None  #: None with a kernel
     intercept: float
     support: Indices  #: among all of the sample's rows
-    dual: Floats  #: C s_i alpha_i, on the support
+    dual: Floats  #: on the support: C s_i alpha_i or, with a kernel, coef
     proof: Proof
 
     @classmethod
     def of(cls, solution: Solution, rows: Indices | None) -> "Piece":
-        problem, support = solution.problem, solution.support
-        dual = problem.sample_weight * solution.alpha
+        problem, dual = solution.problem, solution.coef
+        if dual is None:
+            support, dual = solution.support, problem.C * problem.sample_weight
+            dual *= solution.alpha
+        else:  # coef is the point that was proved, so none of it may be dropped
+            support = np.flatnonzero(dual)
         dual = dual if len(support) == len(dual) else dual.take(support)
-        dual *= problem.C
         support = support if rows is None else rows[support]
         return cls(solution.w, solution.intercept, support, dual, Proof.of(solution))
 
@@ -43,14 +49,27 @@ class Fitted:
     pieces: dict[str, Piece]
     rows: int  #: how many the sample had
     classes: NDArray[Any] | None = None
+    in_pairs: bool = False  #: the parts are pairs among more than two classes
+    kernel: Kernel | None = None
+    support_vectors: Matrix = None  #: those rows of X, if a kernel needs them
+
+    def with_kernel(self, kernel: Kernel | None, X: Matrix) -> "Fitted":
+        needs_rows = kernel is not None and not isinstance(kernel, Linear | Precomputed)
+        return replace(self, kernel=kernel, support_vectors=X[self.support] if needs_rows else None)
 
     @property
     def coef(self) -> Floats:
+        if any(piece.w is None for piece in self.pieces.values()):
+            raise AttributeError("coef_ exists only with no kernel, or the linear one")
         return np.array([piece.w for piece in self.pieces.values()])
 
     @property
     def intercept(self) -> Floats:
         return np.array([piece.intercept for piece in self.pieces.values()])
+
+    @property
+    def proof(self) -> Proof:
+        return Proof.of_all({name: piece.proof for name, piece in self.pieces.items()})
 
     @cached_property
     def support(self) -> Indices:
@@ -60,20 +79,50 @@ class Fitted:
         return np.flatnonzero(used)
 
     @property
-    def proof(self) -> Proof:
-        return Proof.of_all({name: piece.proof for name, piece in self.pieces.items()})
+    def dual_coef(self) -> Matrix:
+        """A sparse row for each part, with a column for each row of the support."""
+        pieces = self.pieces.values()
+        columns = self.support.searchsorted(np.concatenate([piece.support for piece in pieces]))
+        starts = np.cumsum([0, *(len(piece.support) for piece in pieces)])
+        values = np.concatenate([piece.dual for piece in pieces])
+        return sp.csr_array((values, columns, starts), (len(pieces), len(self.support)))
 
-    def scores(self, X: Matrix, threads: int) -> Floats:
+    def scores(self, design: Design) -> Floats:
         """A column for each part."""
-        if len(self.pieces) > 1:
-            return np.asarray(as_design(X).matrix @ self.coef.T + self.intercept)
-        (piece,) = self.pieces.values()
-        with using_threads(threads):
-            return as_design(X).scores(piece.w, piece.intercept)[:, None]
+        X, first = design.matrix, next(iter(self.pieces.values()))
+        if first.w is not None:
+            if len(self.pieces) == 1:
+                return design.scores(first.w, first.intercept)[:, None]
+            return np.asarray(X @ self.coef.T + self.intercept)
+        if isinstance(self.kernel, Precomputed):
+            products = X[:, self.support] @ self.dual_coef.T
+            return np.asarray(
+                (products.toarray() if design.is_sparse else products) + self.intercept
+            )
+        return self._expansion(X).T + self.intercept
 
-    def dual_coef(self) -> Floats:
-        """A row for each part, and a column for each row of the support."""
-        dual = np.zeros((len(self.pieces), len(self.support)))
-        for row, piece in zip(dual, self.pieces.values(), strict=True):
-            row[np.searchsorted(self.support, piece.support)] = piece.dual
-        return dual
+    def _expansion(self, X: Matrix) -> Floats:
+        """dual_coef K, with each kernel value computed once for all the parts."""
+        assert self.kernel is not None
+        out, by_row = np.zeros((len(self.pieces), X.shape[0])), self.dual_coef.tocsc()
+        starts, parts = (np.asarray(x, np.intp) for x in (by_row.indptr, by_row.indices))
+        if len(self.support):
+            vectors = self.kernel.points(self.support_vectors)
+            KernelMatrix(self.kernel, vectors, self.kernel.points(X, vectors)).compute(
+                np.arange(len(vectors)),
+                lambda tile, i, j: _add_tile(tile, starts[i:], parts, by_row.data, j, out),
+            )
+        return out
+
+
+@kernel
+def _add_tile(
+    tile: Floats, starts: Indices, parts: Indices, factors: Floats, first: int, out: Floats
+) -> None:
+    """Adds each row of the tile to the scores, from `first` on, of the parts that use it."""
+    for i in range(len(tile)):
+        row = tile[i]
+        for k in range(starts[i], starts[i + 1]):
+            total, factor = out[parts[k], first:], factors[k]
+            for j in range(len(row)):
+                total[j] += factor * row[j]

@@ -11,6 +11,8 @@ from sklearn.utils.validation import check_random_state, validate_data
 
 from erm_dual.compiled.threads import default_threads
 from erm_dual.errors import InputError
+from erm_dual.estimators.cores import Cores
+from erm_dual.kernels import Kernel, as_kernel
 from erm_dual.losses import as_loss
 from erm_dual.problem import checks
 
@@ -46,7 +48,7 @@ def arrays(estimator: Any, *data: Any, **options: Any) -> Any:
 
 def _are_ready(X: Any, *y: Any) -> bool:
     """Whether scikit-learn's checks, which take half a millisecond, would pass them unchanged."""
-    is_plain = type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")
+    is_plain = type(X) is np.ndarray or isinstance(X, sp.csr_array | sp.csr_matrix)
     return (
         is_plain
         and X.ndim == 2
@@ -64,13 +66,26 @@ def values_of_C(C: Any) -> list[float]:
     raise InputError("C is an empty list")
 
 
-def threads(count: Any) -> int:
-    return default_threads() if count is None else checks.whole_number("threads", count, 1)
+def cores(estimator: Any) -> Cores:
+    threads = default_threads() if estimator.threads is None else estimator.threads
+    return Cores(
+        checks.whole_number("threads", threads, 1),
+        checks.positive_number("cache_size", estimator.cache_size),
+    )
+
+
+def kernel(estimator: Any) -> Kernel | None:
+    """One that is given by name takes those of gamma, degree and coef0 that it has."""
+    if estimator.kernel is None:
+        return None
+    made = as_kernel(estimator.kernel)
+    if not isinstance(estimator.kernel, str):
+        return made
+    settings = {name: getattr(estimator, name) for name in made.parameters}
+    return as_kernel({"name": made.name, **settings})
 
 
 def statement(estimator: Any) -> dict[str, Any]:
-    if estimator.kernel is not None:
-        raise InputError("kernel must be None")
     return {
         "loss": as_loss(estimator.loss),
         "intercept": checks.flag("fit_intercept", estimator.fit_intercept),

@@ -1,10 +1,12 @@
 """The rows that a fit sees, and how it falls into problems with one target or two classes."""
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from erm_dual.arrays import Floats, Indices, Matrix
 
@@ -14,16 +16,14 @@ class Sample(NamedTuple):
     y: NDArray[Any]  #: targets, or each row's place in `labels`
     weights: Floats | None
     labels: NDArray[Any] | None = None
-    is_gram: bool = False  #: X has a column for each training row
 
-    def take(self, rows: Indices, trained_on: Indices | None = None) -> "Sample":
-        """These rows, to train on or else to test a model that was trained on others."""
-        columns = rows if trained_on is None else trained_on
-        return self._replace(
-            X=self.X[np.ix_(rows, columns)] if self.is_gram else self.X[rows],
-            y=self.y[rows],
-            weights=None if self.weights is None else self.weights[rows],
-        )
+    @property
+    def is_multiclass(self) -> bool:
+        return self.labels is not None and len(self.labels) > 2
+
+    def take(self, rows: Indices) -> "Sample":
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(self.X[rows], self.y[rows], weights, self.labels)
 
 
 class Part(NamedTuple):
@@ -33,10 +33,8 @@ class Part(NamedTuple):
     positive: int | None = None
     negative: int | None = None
 
-    def rows(self, sample: Sample) -> Indices | None:
-        """None stands for all of them."""
-        if self.negative is None:
-            return None
+    def rows(self, sample: Sample) -> Indices:
+        """Those of a pair's two classes."""
         return np.flatnonzero((sample.y == self.positive) | (sample.y == self.negative))
 
     def targets(self, sample: Sample) -> NDArray[Any]:
@@ -54,9 +52,19 @@ def class_parts(classes: list[int], labels: NDArray[Any], in_pairs: bool) -> lis
     return [Part(f"{labels[i]} vs rest", i) for i in classes]
 
 
-def duels(pair_scores: Floats, count: int) -> list[Floats]:
+def duels(pair_scores: Floats, count: int) -> Iterator[Floats]:
     """For each of `count` classes, its scores against the others, from one column per pair."""
     first, second = np.triu_indices(count, 1)
-    return [
-        np.hstack([-pair_scores[:, second == k], pair_scores[:, first == k]]) for k in range(count)
-    ]
+    for k in range(count):
+        yield np.hstack([-pair_scores[:, second == k], pair_scores[:, first == k]])
+
+
+def votes(scores: Floats) -> Floats:
+    """The duels won, and less than a third more or less for the sum of their scores."""
+    total = scores.sum(axis=1)
+    return np.asarray((scores > 0).sum(axis=1) + total / (3 * (np.abs(total) + 1)))
+
+
+def log_odds(odds: Floats) -> Floats:
+    """A class's against all the others, from its log-odds against each: 1/odds = sum 1/odds_j."""
+    return np.asarray(-logsumexp(-odds, axis=1))

@@ -9,11 +9,13 @@ from sklearn.metrics import r2_score
 from erm_dual.arrays import Floats
 from erm_dual.errors import InputError
 from erm_dual.estimators.base import ERMEstimator
+from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Part, Sample
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss, as_loss
 from erm_dual.problem import checks
+from erm_dual.solving.solve import DEFAULT_CACHE_SIZE
 
 
 class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
@@ -46,6 +48,7 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         time_limit: float | None = None,
         random_state: Any = 0,
         threads: int | None = None,
+        cache_size: float = DEFAULT_CACHE_SIZE,
     ) -> None:
         self._keep(locals())
 
@@ -55,9 +58,9 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         return Sample(X, checks.vector("y", y, len(y)), weights)
 
     def _train(
-        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], threads: int
+        self, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores
     ) -> list[Fitted]:
-        return trainer.fits(sample, [Part()], Cs, threads)
+        return trainer.fits(sample, [Part()], Cs, cores)
 
     def _merit(self, scores: Floats, sample: Sample, model: Fitted) -> float:
         predicted = model.loss.prediction(scores[:, 0])

@@ -1,0 +1,57 @@
+"""Chooses C by cross-validation, along one warm-started path for each fold."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+
+from erm_dual.arrays import Floats, Indices
+from erm_dual.errors import InputError
+from erm_dual.estimators.cores import Cores
+from erm_dual.estimators.fitted import Fitted
+from erm_dual.estimators.inputs import as_input_errors
+from erm_dual.estimators.parts import Sample
+from erm_dual.estimators.training import Trainer
+from erm_dual.problem.design import Design
+
+
+def cross_validate(
+    estimator: Any, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores
+) -> Floats:
+    """The score of each C (rows) on each fold (columns)."""
+    with as_input_errors():
+        scorer = None if estimator.scoring is None else get_scorer(estimator.scoring)
+        splitter = check_cv(estimator.cv, sample.y, classifier=is_classifier(estimator))
+        folds = list(splitter.split(sample.X, sample.y))
+
+    def scored(share: Iterator[tuple[Indices, Indices]], cores: Cores) -> Iterator[list[float]]:
+        for train, test in share:
+            models = estimator._train(trainer, sample.take(train), Cs, cores)
+            held_out = sample.take(test)
+            yield [_score(estimator, model, held_out, scorer) for model in models]
+
+    size = 0 if sample.is_multiclass else trainer.size(sample)  # the classes fill the cores
+    return np.array(cores.side_by_side(scored, folds, size)).T
+
+
+def _score(estimator: Any, model: Fitted, sample: Sample, scorer: Any) -> float:
+    if scorer is None:
+        return float(estimator._merit(estimator._decision(model, Design(sample.X)), sample, model))
+    stand_in = copy.copy(estimator)
+    vars(stand_in).pop("feature_names_in_", None)
+    stand_in._fitted, stand_in.n_features_in_ = model, sample.X.shape[1]
+    y = sample.y if sample.labels is None else sample.labels[sample.y]
+    weighted = {} if sample.weights is None else {"sample_weight": sample.weights}
+    return float(scorer(stand_in, sample.X, y, **weighted))
+
+
+def best_C(Cs: Sequence[float], scores: Floats) -> float:
+    """The smallest C with the highest mean score."""
+    means = scores.mean(axis=1)
+    if np.isnan(means).all():
+        raise InputError("cv: every C has a fold whose score is NaN; try fewer folds")
+    return min(C for C, mean in zip(Cs, means, strict=True) if mean == np.nanmax(means))
