@@ -59,12 +59,20 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(y))
         sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
         trainer = Trainer(inputs.statement(self), inputs.options(self), kernel)
-        if kernel is not None or len(Cs) > 1:  # check X whole, so that errors name its own rows
-            data = as_design(X)
-            X, kernel = data.matrix, kernel and kernel.fitted(data.matrix, weights)
-            table = shared_table(data, kernel, cores, is_reused=len(Cs) > 1 or sample.is_multiclass)
-            trainer = replace(trainer, kernel=table or kernel)
-            sample = sample._replace(X=X if table is None else table.row_numbers)
+        if kernel is not None or len(Cs) > 1:
+            with using_threads(cores.threads):
+                data = as_design(X)  # checked whole, so that errors name the caller's rows
+                X, kernel = data.matrix, kernel and kernel.fitted(data.matrix, weights)
+                is_reused = len(Cs) > 1 or sample.is_multiclass
+                table = shared_table(data, kernel, 0.75e6 * cores.cache_size * is_reused)
+            if table is None:
+                trainer, sample = replace(trainer, kernel=kernel), sample._replace(X=X)
+            else:
+                trainer, sample = (
+                    replace(trainer, kernel=table),
+                    sample._replace(X=table.row_numbers),
+                )
+                cores = cores._replace(cache_size=0.25 * cores.cache_size)
         self.__dict__.pop("cv_scores_", None)
         if len(Cs) > 1:
             self.cv_scores_ = cross_validate(self, trainer, sample, Cs, cores)

@@ -1,10 +1,11 @@
 """One Gram matrix for all the pairs of classes and all the folds, which then hold row numbers."""
 
+from functools import partial
+
 import numpy as np
 
 from erm_dual.arrays import Floats, Matrix
-from erm_dual.compiled.threads import using_threads
-from erm_dual.estimators.cores import Cores
+from erm_dual.compiled.jit import kernel
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.kernels.given import Lookup
 from erm_dual.kernels.matrix import KernelMatrix
@@ -14,7 +15,7 @@ from erm_dual.problem.gram import Gram
 
 #: A value that costs less than this, in entries read, is as quick to compute as to look up.
 _DEAR = 10
-#: The matrix is computed in bands of this many rows, from the diagonal on.
+#: The matrix is computed in bands of this many columns, from the diagonal down.
 _BAND = 512
 
 
@@ -26,9 +27,11 @@ class Table(Kernel):
 
     def __init__(self, K: Matrix, precision: float = 1.0) -> None:
         self._lookup, self._precision = Lookup(K), precision
+        self._points = self._lookup.points(K)
+        self.row_numbers = np.arange(len(K), dtype=np.float64)[:, None]
 
     def points(self, X: Matrix, like: Points | None = None) -> Points:
-        return Points(X[:, 0].astype(np.intp))
+        return self._points.take(X[:, 0].astype(np.intp))
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
         self._lookup.fill(A, B, out)
@@ -39,42 +42,33 @@ class Table(Kernel):
     def precision(self, A: Points) -> float:
         return self._precision
 
-    @property
-    def row_numbers(self) -> Floats:
-        return np.arange(len(self._lookup.K), dtype=np.float64)[:, None]
 
-
-def shared_table(
-    data: Design, kernel: Kernel | None, cores: Cores, is_reused: bool
-) -> Table | None:
-    """A precomputed kernel's, or one that pays and fits the cache; otherwise None."""
-    with using_threads(cores.threads):
-        return None if kernel is None else _table(data, kernel, 1e6 * cores.cache_size * is_reused)
-
-
-def _table(data: Design, kernel: Kernel, budget: float) -> Table | None:
+def shared_table(data: Design, kernel: Kernel | None, budget: float) -> Table | None:
+    """A precomputed kernel's, or one that pays and fits in `budget` bytes; otherwise None."""
     if isinstance(kernel, Precomputed):
         data = Design(data.matrix.toarray()) if data.is_sparse else data
         return Table(Gram.checked(data, kernel).matrix)
-    if 8 * data.n**2 > budget or isinstance(kernel, Linear):
+    if kernel is None or isinstance(kernel, Linear) or 8 * data.n**2 > budget:
         return None
     values = Gram.checked(data, kernel).values
-    if values.entry_cost < _DEAR:
+    if values.entry_cost < _DEAR and kernel.thread_safe:  # a function's calls are dear too
         return None
     K, points = np.empty((data.n, data.n)), values.A
     for first in range(0, data.n, _BAND):
-        _fill_band(K, first, kernel, points)
+        band, rest = points.take(slice(first, first + _BAND)), points.take(slice(first, None))
+        KernelMatrix(kernel, rest, band).compute(np.arange(len(rest)), partial(_paste, K, first))
     return Table(K, kernel.precision(points))
 
 
-def _fill_band(K: Floats, first: int, kernel: Kernel, points: Points) -> None:
-    band, rest = points.take(slice(first, first + _BAND)), points.take(slice(first, None))
-
-    def paste(tile: Floats, i: int, j: int) -> None:
-        rows = slice(first + i, first + i + tile.shape[0])
-        columns = slice(first + j, first + j + tile.shape[1])
-        K[rows, columns] = tile
-        if i + len(tile) > len(band):  # some of it is below the diagonal block
-            K[columns, rows] = tile.T
-
-    KernelMatrix(kernel, rest, band).compute(np.arange(len(rest)), paste)
+@kernel
+def _paste(K: Floats, corner: int, tile: Floats, top: int, left: int) -> None:
+    """Copies a tile of the band that starts at K[corner, corner], and mirrors it."""
+    height, width = tile.shape
+    for i in range(height):
+        row = K[corner + top + i, corner + left :]
+        for j in range(width):
+            row[j] = tile[i, j]
+    for j in range(width):
+        row = K[corner + left + j, corner + top :]
+        for i in range(max(_BAND - top, 0), height):
+            row[i] = tile[i, j]

@@ -6,6 +6,7 @@ import numpy as np
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.errors import InputError
+from erm_dual.kernels import Precomputed
 from erm_dual.plots.canvas import (
     CLASS_STYLES,
     dots,
@@ -31,6 +32,8 @@ def boundary(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
     problem = require_solution(solution).problem
     if problem.classes is None:
         raise InputError(f"a boundary needs a classification loss, not {problem.loss.name}")
+    if isinstance(problem.kernel, Precomputed):
+        raise InputError("a boundary needs the rows themselves, which a precomputed kernel lacks")
     if problem.X.shape[1] != 2:
         raise InputError(f"a boundary needs X with two columns, not {problem.X.shape[1]}")
     points = _dense(problem.X)
@@ -62,6 +65,7 @@ def witness(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
 
     Without an intercept, the origin is a mixture of the points y x. More than two columns are
     projected on the plane in which the witness spreads most; a projection keeps every mixture.
+    With a kernel, the rows of its Gram matrix stand in for the x.
     """
     problem, found = require_solution(solution, feasible=False).problem, solution.witness
     if found is None:
@@ -88,7 +92,7 @@ def witness(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
     label = "a mixture of either class" if problem.intercept else "0, a mixture of the y x"
     ax.plot(*meeting, "X", color="k", markersize=9, label=label)
     ax.margins(0.12)
-    _name_axes(ax, problem, design.d, "" if problem.intercept else "y * ")
+    _name_axes(ax, problem, is_witness=True)
     ax.set_title(f"No hyperplane separates these {len(chosen)} rows")
     legend_below(ax)
     return ax
@@ -114,9 +118,11 @@ def _classes(ax: "Axes", problem: Problem, points: Floats, **options: Any) -> No
         )
 
 
-def _name_axes(ax: "Axes", problem: Problem, columns: int = 2, prefix: str = "") -> None:
+def _name_axes(ax: "Axes", problem: Problem, is_witness: bool = False) -> None:
+    columns = problem.design.d if is_witness else 2
+    prefix = "y * " if is_witness and not problem.intercept else ""
     names = problem.feature_names or ["column 0", "column 1"]
-    if columns > 2:
+    if columns > 2 or (is_witness and problem.kernel is not None):
         names = ["first direction", "second direction"]
     ax.set_xlabel(prefix + literal(names[0]))
     ax.set_ylabel(prefix + literal(names[1]) if columns > 1 else "")

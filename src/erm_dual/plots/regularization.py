@@ -28,10 +28,11 @@ def path(solutions: Iterable[Solution], *, ax: "Axes | None" = None) -> "Axes":
     (ax,) = new_axes(ax)
     for j in largest[:_NAMED]:
         name = problem.feature_names[j] if problem.feature_names else f"column {j}"
+        name = name if problem.kernel is None else f"row {j}"
         ax.plot(lams, W[:, j], ".-", markersize=3, linewidth=1.3, label=literal(name))
     ax.plot(lams, W[:, largest[_NAMED:]], color="0.8", linewidth=0.6, zorder=1)
     ax.axhline(0.0, color="k", linewidth=0.5)
-    ax.set(xlabel="lam", ylabel="w")
+    ax.set(xlabel="lam", ylabel="w" if problem.kernel is None else "coef")
     if W.shape[1] > _DRAWN:
         ax.set_title(f"The {_DRAWN} largest of {W.shape[1]} coefficients")
     log_x(ax)
