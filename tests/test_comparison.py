@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from data import random_data, random_metric, random_weights
+from sklearn.metrics.pairwise import rbf_kernel
 
 import erm_dual as ed
 from erm_dual.comparison import supervision, timing
@@ -117,7 +118,12 @@ def test_a_hard_margin_answer_is_scaled_out_of_the_margin():
 
 @pytest.mark.parametrize(
     "options",
-    [{"H": random_metric(5)}, {"H": np.arange(1.0, 6)}, {"sample_weight": random_weights(60)}],
+    [
+        {"H": random_metric(5)},
+        {"H": np.arange(1.0, 6)},
+        {"sample_weight": random_weights(60)},
+        {"kernel": "rbf"},
+    ],
 )
 def test_each_run_gets_the_same_problem_afresh(options):
     problem = ed.soft_margin_svm(*random_data("hinge"), C=3.0, intercept=True, **options)
@@ -143,3 +149,11 @@ def test_each_run_gets_the_same_problem_afresh(options):
 def test_bad_input_is_named(problem, options, message):
     with pytest.raises(ed.InputError, match=message):
         ed.compare(problem, **options)
+
+
+def test_a_function_answers_a_kernel_problem_with_coef():
+    problem = ed.Problem(X, y, "squared", C=2.0, kernel=ed.kernels.RBF(0.3))
+    coef = np.linalg.solve(rbf_kernel(X, gamma=0.3) + np.eye(60) / 2, y)
+    report = ed.compare(problem, {"right": lambda _: coef, "wrong": lambda _: 1.01 * coef})
+    assert reached(report, "right") == [True, True]
+    assert not reached(report, "wrong")[-1]

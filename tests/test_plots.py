@@ -38,7 +38,14 @@ def test_convergence_ends_at_the_certified_values():
     assert drawn(gaps, "certified")[-1, 1] <= 1e-6
 
 
-@pytest.mark.parametrize("problem", [SVM, ed.Problem(sp.csr_array(X), y, "squared_hinge", C=1)])
+@pytest.mark.parametrize(
+    "problem",
+    [
+        SVM,
+        ed.Problem(sp.csr_array(X), y, "squared_hinge", C=1),
+        ed.soft_margin_svm(X, y, kernel="rbf"),
+    ],
+)
 def test_the_boundary_and_margins_are_level_sets_of_the_scores(problem):
     solution = ed.solve(problem)
     ax = ed.plots.boundary(solution)
@@ -63,9 +70,11 @@ def test_the_multipliers_lie_on_the_curve(loss):
 
 
 @pytest.mark.parametrize("intercept", [False, True])
-@pytest.mark.parametrize("d", [1, 2, 5])
-def test_the_witness_meets_in_one_point(d, intercept):
-    solution = ed.solve(ed.hard_margin_svm(*random_data("hinge", 200, d), intercept=intercept))
+@pytest.mark.parametrize(("d", "kernel"), [(1, None), (2, None), (5, None), (2, "poly")])
+def test_the_witness_meets_in_one_point(d, kernel, intercept):
+    solution = ed.solve(
+        ed.hard_margin_svm(*random_data("hinge", 200, d), intercept=intercept, kernel=kernel)
+    )
     ax, witness = ed.plots.witness(solution), solution.witness
     spokes = np.array([line.get_xydata() for line in ax.lines if len(line.get_xdata()) == 2])
     ends, meeting = spokes[:, 0], spokes[0, 1]

@@ -33,7 +33,9 @@ class Referee(NamedTuple):
                 f" target of {target:g}; try looser targets or a longer time_limit"
             )
         _, primal, dual = solution.certificate  # short of its aim, only D is safe to score by
-        return cls(problem, (primal if solution.status == "optimal" else dual).value)
+        referee = cls(problem, (primal if solution.status == "optimal" else dual).value)
+        referee.suboptimality(solution)  # compiles it here, and not in a solver's allotted time
+        return referee
 
     @np.errstate(all="ignore")
     def suboptimality(self, answer: Any) -> float:

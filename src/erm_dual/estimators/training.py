@@ -19,7 +19,7 @@ from erm_dual.solving.path import path
 from erm_dual.solving.solve import solve_quietly, warn_unless_proved
 
 #: A problem with at most this many rows is solved to the last digits, in about a millisecond.
-_FEW_ROWS = 100
+_FEW_ROWS, _EXACT = 100, 1e-12
 
 
 @dataclass(frozen=True)
@@ -115,11 +115,10 @@ class Trainer:
 def _finished(solution: Solution) -> Solution:
     """A gap g fixes w only to sqrt(g). Newton's steps from a tiny gap fix all of its digits."""
     for _ in range(2):
-        finer = solve_quietly(
-            solution.problem, "newton", min(solution.tol, 1e-12), max_iter=60, warm_start=solution
-        )
-        if finer.status == "optimal":
-            solution = replace(finer, backend=solution.backend, history=solution.history)
+        finer = solve_quietly(solution.problem, "newton", _EXACT, max_iter=60, warm_start=solution)
+        is_no_worse = abs(finer.relative_gap) <= max(abs(solution.relative_gap), _EXACT)
+        if is_no_worse and finer.certificate.proves(solution.tol):
+            solution = replace(solution, certificate=finer.certificate, _screened=finer._screened)
     return solution
 
 
