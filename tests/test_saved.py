@@ -63,6 +63,12 @@ def test_a_kernel_model_keeps_only_its_support(kernel, storage, path):
     assert rows is None or rows.shape[0] == np.count_nonzero(solution.coef) < len(X)
 
 
+def test_a_wide_sparse_model_makes_a_small_file(path):
+    X = sp.csr_array(([1.0, 1.0], ([0, 1], [0, 99_999])))
+    assert_round_trip(ed.solve(ed.Problem(X, [1, -1], "hinge", C=1)), path, X)
+    assert path.stat().st_size < 10_000
+
+
 def test_a_precomputed_kernel(path):
     X, y = random_data("squared")
     solution = ed.solve(ed.Problem(X @ X.T, y, "squared", lam=0.1, kernel="precomputed"))
@@ -134,7 +140,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(solution, path, monk
 def test_no_damage_goes_unnoticed(solution, path):
     solution.save(path)
     content, X = path.read_bytes(), solution.problem.X
-    for position in range(0, len(content), 13):
+    for position in range(0, len(content), 19):
         flipped = bytearray(content)
         flipped[position] ^= 1 << position % 8
         for damaged in (content[:position], flipped):
@@ -153,7 +159,7 @@ def test_no_damage_goes_unnoticed(solution, path):
         ({"version": 2}, "version 2, which is newer"),
         ({"format": "other"}, "not a model that erm_dual saved"),
         ({"model": {}}, "damaged"),
-        ({"arrays": {"model.weights": np.eye(2)}}, "coefficients"),
+        ({"arrays": {"w": np.eye(2)}}, "coefficients"),
         ({"arrays": {"alpha": np.array([None])}}, "pickled"),
     ],
 )

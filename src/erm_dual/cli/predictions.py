@@ -32,7 +32,8 @@ def matched(options: Namespace, saved: SavedSolution) -> tuple[Model, Data]:
         return model, data
     # LIBSVM text leaves out zeros. So a feature that only one of the two files has is 0 in the
     # other: it has no weight in a linear model, but it does count in a kernel's distances.
-    if like.index_base is None and options.index_base is None and data.layout.index_base == 1:
+    is_guess = like.index_base is options.index_base is None and data.layout.index_base == 1
+    if is_guess and width != trained:
         output.note(f"{data.path}: indices are taken to start at 1; --index-base 0 changes that")
     if width > trained:
         output.note(f"{data.path} has {width} features; the training data had {trained}")

@@ -88,8 +88,7 @@ def matrix(path: FilePath, arrays: Arrays) -> Matrix:
         X.check_format()
     except (ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{path} holds a damaged sparse matrix: {error}") from error
-    if max(X.shape) > MOST_FEATURES:
-        raise InputError(f"{path}: the shape {X.shape} is beyond the limit of {MOST_FEATURES:,}")
+    require_size(path, 8 * max(X.shape))  # of a vector along either side
     return X.tocsr()
 
 
@@ -98,6 +97,10 @@ def read_archive(path: str, content: bytes, reading: Reading) -> Data:
     X = matrix(path, arrays)
     if X.ndim != 2:
         raise InputError(f"{path}: X must be rows by columns, but has shape {X.shape}")
+    if X.shape[1] > MOST_FEATURES:
+        raise InputError(
+            f"{path}: {X.shape[1]:,} features are beyond the limit of {MOST_FEATURES:,}"
+        )
     target = reading.target or ("Y" if "Y" in arrays and "y" not in arrays else "y")
     for name in (reading.target or (None if reading.like else target), reading.weights):
         if name is not None and name not in arrays:

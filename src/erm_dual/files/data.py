@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Matrix
 
-#: The most features of a data set. Each vector of this length takes 512 MiB.
-MOST_FEATURES = 2**26
+#: The most features of a data set. Each vector of this length takes 256 MiB.
+MOST_FEATURES = 2**25
 
 
 @dataclass(frozen=True)

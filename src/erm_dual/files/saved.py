@@ -87,12 +87,18 @@ class SavedSolution(Printable):
             parts |= _within("witness.", vars(self.witness))
         if self.model is not None:
             header["model"], model_parts = models.taken_apart(self.model)
+            if self.w is not None:
+                del model_parts["weights"]  # they are w
             parts |= _within("model.", model_parts)
         arrays: dict[str, Any] = {k: np.asarray(v) for k, v in parts.items() if v is not None}
         require_size(path, sum(archives.size_in_memory(a.shape, a.dtype) for a in arrays.values()))
         text = json.dumps({**header, "arrays": sorted(arrays)})
+        zeros = sum(
+            a.size - 2 * np.count_nonzero(a) for a in arrays.values() if a.dtype.kind == "f"
+        )
+        write = np.savez_compressed if zeros > 0 else np.savez  # other digits hardly shrink
         with replacing(path) as stream:
-            np.savez(stream, header=np.array(text.encode()), **arrays)
+            write(stream, header=np.array(text.encode()), **arrays)
 
     def __str__(self) -> str:
         headline = f"saved, {self.status}: {self.description}, by {self.backend}"
@@ -143,7 +149,7 @@ def _assembled(
     if parts := _under("witness.", arrays):
         witness = Witness(parts["rows"], parts["y"], parts["weights"], float(parts["residual"]))
     if header["model"] is not None:
-        parts = _under("model.", arrays)
+        parts = {"weights": fields["w"], **_under("model.", arrays)}
         model = models.put_together(header["model"], parts, fields["intercept"], loss, kernel)
     multipliers = _under("multipliers.", arrays)
     return SavedSolution(
