@@ -189,6 +189,7 @@ def test_show_check_and_compare(run):
         ("solve data.csv --svm soft --header -1", "no line -1"),
         ("solve data.csv --svm soft --target a --ignore kind", "40 labels in column 'a'"),
         ("solve data.csv --loss squared --C 1", "line 2, column 'kind'"),
+        ("solve data.csv --svm soft --weights a", f"line {X[:, 0].argmin() + 2}: sample_weight"),
         ("solve data.svm --svm soft -o data.svm", "will not write over"),
         ("solve data.svm --svm soft -o absent/model", "no folder absent"),
         ("predict data.npz data.svm", "not a model"),

@@ -225,6 +225,11 @@ def test_options_settle_what_is_ambiguous(read):
     assert read("a,b\nred,x\nblue,z\n", header=1, one_hot=["a"]).X.tolist() == [[0, 1], [1, 0]]
 
 
+@pytest.mark.parametrize("name", ["\u2713", "\u03b1\u20ac", "°C Å да", "温度"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(read, name):
+    assert read(f"{name}\tlabel\n-10.0\t0\n-8.0\t0\n1.124849497\t1\n").layout.features == [name]
+
+
 def test_the_roles_of_columns(read):
     text = "id,Label,s,colour,x\n#1,1,2,red,7\n#2,0,3,blue,8\n"
     data = read(text, ignore=["id"], one_hot=["4"], weights="S")

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable
@@ -42,7 +43,9 @@ def state_problem(options: Namespace) -> tuple[Problem, Data]:
     try:
         return state(data.X, data.y, sample_weight=data.sample_weight, **settings), data
     except InputError as error:
-        raise InputError(f"cannot state the problem on {data.path}: {error}") from error
+        entry = re.search(r"\b(?:y|sample_weight)\[(\d+)\]", str(error))
+        place = f", {data.place(int(entry[1]))}" if entry else ""
+        raise InputError(f"cannot state the problem on {data.path}{place}: {error}") from error
 
 
 def _loss(options: Namespace) -> Loss:

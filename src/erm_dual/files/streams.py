@@ -71,7 +71,9 @@ def decode(path: FilePath, content: bytes, encoding: str | None = None) -> str:
     from charset_normalizer import from_bytes
 
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(content, cp_isolation=encodings, threshold=100).best()
+    matches = from_bytes(content, cp_isolation=encodings, threshold=100)
+    # The library ranks by how much the text looks like prose, but valid UTF-8 is no accident.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or "\0" in (text := str(match)):
         expected = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise InputError(f"{path} is not text in {expected}; save it as UTF-8, a workbook as CSV")
