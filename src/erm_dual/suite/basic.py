@@ -36,7 +36,7 @@ def _for_every_loss(loss: str) -> Iterator[Case]:
         )
     )
     draft = Draft("intercept", loss, offset=1.0).with_weighty_ends()
-    draft.X = (draft.X + 0.5).round(3)
+    draft.X += 0.5
     yield draft.case(
         _GRADE,
         "Uneven targets and uncentred columns: catches an intercept that is penalized, left out,"
@@ -46,7 +46,7 @@ def _for_every_loss(loss: str) -> Iterator[Case]:
     draft = Draft("every_weight", loss, n=9, d=12 if loss == "hard_margin" else 4)
     about = "A strong penalty leaves every row a loss, so each sample weight moves the optimum."
     if loss == "hard_margin":
-        draft.X = (draft.X + 8 * np.eye(9, 12)).round(3)
+        draft.X += 8 * np.eye(9, 12)
         about = "Every row is on the margin, and positive weights must not change the hyperplane."
     elif not draft.is_classification:
         draft.y = draft.y + np.where(draft.y < 0, -1.0, 2.0)
@@ -87,9 +87,9 @@ def _with_kernels() -> Iterator[Case]:
             .with_weighty_ends()
             .case(
                 _GRADE,
-                "exp(-gamma |x - x'|^2) with an intercept: catches a gamma that is halved or inverted,"
+                "exp(-gamma |x - x'|^2) with an intercept: catches a halved or inverted gamma,"
                 " and alpha returned for coef = s alpha / (lam S).",
-                lam=0.05,
+                lam=0.15,
                 intercept=True,
                 kernel=rbf,
             )
@@ -99,7 +99,7 @@ def _with_kernels() -> Iterator[Case]:
         yield draft.case(
             _GRADE,
             "A kernel with weights and no intercept: catches a coef that lacks its row's weight.",
-            lam=0.05,
+            lam=0.15,
             sample_weight=draft.weights(),
             kernel=rbf,
         )
@@ -108,13 +108,13 @@ def _with_kernels() -> Iterator[Case]:
         "exp(-gamma |x - x'|_1): catches the Euclidean norm in place of the sum.",
         kernel={"name": "laplacian", "gamma": 0.5},
     )
+    draft = Draft("polynomial", "hinge", n=14, d=4).with_weighty_ends()
+    draft.X = np.round(8 * draft.X) / 8  # the kernel's values are then exact in float32 too
     yield (
-        Draft("polynomial", "hinge", n=14, d=4)
-        .with_weighty_ends()
-        .case(
+        draft.case(
             _GRADE,
-            "(gamma x'x + coef0)^degree: catches a lost gamma or coef0, and a diagonal taken for 1.",
+            "(gamma x'x + coef0)^degree: catches a lost gamma or coef0, and a unit diagonal.",
             intercept=True,
-            kernel={"name": "polynomial", "gamma": 0.5, "degree": 3, "coef0": 1.5},
+            kernel={"name": "polynomial", "gamma": 0.5, "degree": 2, "coef0": 1.5},
         )
     )

@@ -130,7 +130,7 @@ class Certification(Printable):
         notes = [half.remark for half in self._judgements.values() if half.remark]
         if self.verdict == "pass" or self.reference.is_infeasible:
             return notes
-        if not self.reference.is_reached:
+        if self.verdict == "undecided" and not self.reference.is_reached:
             low, high = self.optimal_value
             notes.append(f"P* could be bracketed no closer than [{low:.15g}, {high:.15g}]")
         elif self.verdict == "undecided":

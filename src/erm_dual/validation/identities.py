@@ -143,7 +143,7 @@ def _step(probe: Probe) -> Counterexample | None:
     for q in [1.0, 0.1, 10.0, 1e-3, 1e3] + [0.0] * probe.loss.smooth:
 
         def gain(a: Floats, q: float = q) -> Floats:
-            return np.negative(probe.conjugate(a) + (a - alpha) * z + q / 2 * (a - alpha) ** 2)
+            return np.asarray(-probe.conjugate(a) - (a - alpha) * z - q / 2 * (a - alpha) ** 2)
 
         given, best = probe.step(z, q)[0], _argmax(gain, alpha, probe.low, probe.high)
         is_best = gain(given) >= gain(best) - _ROUNDING * (1 + np.abs(gain(best)))

@@ -132,6 +132,6 @@ def _without_a_proof(problem: Problem, judgements: list[Judgement]) -> Diagnosis
         return Diagnosis("unexplained", "it is worse than all zeros, and fits no usual mistake")
     return Diagnosis(
         "stopped_early",
-        "it is feasible, and solves none of the neighbouring problems that were tried: the solver"
-        " stopped early, or has a fault of another kind",
+        "the solver seems to have stopped early: its answer is feasible, and solves none of the"
+        " neighbouring problems that were tried",
     )
