@@ -103,7 +103,7 @@ def test_every_way_to_give_a_kernel_predicts_the_same(kernel, storage):
     ways = [
         (storage(X), kernel, new),
         (storage(X), lambda A, B: formula(dense(A), dense(B)), storage(new)),
-        (formula(X, X), "precomputed", formula(new, X)),
+        (storage(formula(X, X)), "precomputed", formula(new, X)),
     ]
     for data, way, rows in ways:
         solution = ed.solve(ed.soft_margin_svm(data, y, intercept=True, kernel=way))
@@ -135,6 +135,12 @@ def test_a_nearly_singular_gram_matrix_at_small_lam(loss, lam):
     X, y = random_data(loss, n=150, d=2)
     solution = ed.solve(stated(X, y, loss, lam, intercept=True, kernel=RBF(0.2)))
     assert_proved_with_kernel(solution, rbf(X, X), y, loss, lam, intercept=True)
+
+
+def test_the_linear_kernel_proves_unscaled_data():
+    X, y = breast_cancer()
+    plain, ours = (ed.solve(ed.soft_margin_svm(X, y, 10, kernel=k)) for k in (None, "linear"))
+    assert ours.primal_value == pytest.approx(plain.primal_value, rel=2e-6)
 
 
 def test_a_kernel_whose_values_have_too_few_digits_is_not_called_optimal():

@@ -41,7 +41,7 @@ class Model:
         if isinstance(kernel, Precomputed):
             names = None
         elif isinstance(problem.design, Gram) and isinstance(kernel, Linear):
-            w = problem.design.data.combine(w)
+            w = problem.design.data.exact_combination(w)
         elif kernel is not None:
             used = np.flatnonzero(w) if w.any() else np.zeros(1, np.intp)
             w, rows = w[used], problem.X[used]

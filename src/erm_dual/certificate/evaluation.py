@@ -69,7 +69,7 @@ def _evaluate_with_kernel(
     # |recovered|^2 = |w|^2 + 2 excess'K w + |excess|^2, where the last is often far below rounding.
     excess = recovered - w
     square, reach = (recovered + excess).dot(product), np.abs(excess).dot(gram.lengths)
-    square += reach**2 if reach**2 <= 1e-12 * square else excess.dot(gram.values.combine(excess))
+    square += reach**2 if reach**2 <= 1e-12 * square else gram.square_norm(excess)
     size = float(np.abs(recovered).dot(gram.lengths))
     if square < -1e-5 * (size + reach) ** 2:
         raise indefinite(f"the solver found a vector c with c'Kc = {square:.3g}")

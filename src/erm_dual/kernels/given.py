@@ -66,7 +66,7 @@ class Lookup(Kernel):
         self.K = K
 
     def points(self, X: Matrix, like: Points | None = None) -> Points:
-        return Points(Rows(np.arange(len(X)), None, None, 1))
+        return Points(Rows(np.arange(X.shape[0]), None, None, 1))
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
         _gather(self.K, A.rows.values, B.rows.values, out)

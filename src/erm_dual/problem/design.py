@@ -73,6 +73,12 @@ class Design:
         """X' c."""
         return reduce(np.add, self.map(products.combination, c))
 
+    def exact_combination(self, c: Floats) -> Floats:
+        """X' c, with compensated sums."""
+        w, ones, unused = np.zeros(self.d), np.ones(self.n), np.empty(self.n)
+        parts = self.map(products.exact_scores_and_combination, w, 0.0, ones, c, unused)
+        return np.asarray(sum(part[0] for part in parts) + sum(part[1] for part in parts))
+
     @cached_property
     def magnitudes(self) -> tuple[float, float]:
         """sum |x_i|^2, and a bound on each |x_i|^2, before any centring."""

@@ -75,9 +75,10 @@ class Gram(Design):
 
     def product(self, c: Floats) -> tuple[Floats, float]:
         """K c, and an e such that the rounding error of its entry i is about e * lengths_i."""
-        size = float(np.abs(c).dot(self.lengths))
         if isinstance(self.kernel, Linear):
-            return self.data.scores(self.data.combine(c)), self._precision * size
+            w = self.data.exact_combination(c)
+            return self.data.scores(w), 2 * EPS * float(np.linalg.norm(w))
+        size = float(np.abs(c).dot(self.lengths))
         if self._last is None:
             return self.values.combine(c), self._precision * size
         before, product, terms = self._last
@@ -89,6 +90,12 @@ class Gram(Design):
             product, terms = self.values.combine(c), size
         self._last = c.copy(), product, terms
         return product, self._precision * float(np.sqrt(size * terms))
+
+    def square_norm(self, c: Floats) -> float:
+        """c'K c, for a c that is unlike the others, and so is not remembered."""
+        if isinstance(self.kernel, Linear):
+            return float(c.dot(self.scores(c)))
+        return float(c.dot(self.values.combine(c)))
 
     def scores(self, w: Floats, b: float = 0.0) -> Floats:
         return self.product(w)[0] + b
@@ -117,7 +124,7 @@ class KernelNorm(Metric):
         return self.gram.scores(w)
 
     def square_norm(self, w: Floats) -> float:
-        return max(float(w.dot(self.apply(w))), 0.0)
+        return max(self.gram.square_norm(w), 0.0)
 
     def rounding(self, w: Floats) -> float:
         return 0.0  # it comes with the scores' own

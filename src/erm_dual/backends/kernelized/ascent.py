@@ -18,6 +18,8 @@ NAME = "sdca"
 #: Working sets double from the first size to the usual one. Near the optimum they grow to hold
 #: all the free rows, for then few rounds are needed.
 _FIRST_SIZE, _USUAL_SIZE, _MOST_FREE, _NEAR, _ROOM = 256, 768, 2400, 1e-2, 1.2
+#: Up to this many rows are one block, if their values are cheap.
+_WHOLE_SIZE = 1200
 #: Below this many rows, updating all scores from the cache costs less than a block.
 _SHRINK_FROM = 32_000
 #: Rows return once the gap of the others has fallen by this factor.
@@ -33,9 +35,9 @@ class Ascent:
         self._budget = SHRUNK_SHARE * run.budget if budget is None else budget
         self._recency = np.random.default_rng(run.seed).random(len(part))
         self._largest = largest_dense(run.budget)
-        self._size = (
-            _FIRST_SIZE if len(part) > _USUAL_SIZE and not part.alpha.any() else _USUAL_SIZE
-        )
+        self._size = _USUAL_SIZE if part.alpha.any() else _FIRST_SIZE
+        if len(part) <= (_USUAL_SIZE if part.K.entry_cost > _DEAR else _WHOLE_SIZE):
+            self._size = len(part)
 
     def rounds(self, goal: Callable[[float], float]) -> Iterator[tuple[float, float, bool]]:
         """The value and the gap before each round, and whether that is below goal(value).
@@ -46,7 +48,6 @@ class Ascent:
         patience, mark, best, count = 20 + 2 * len(part) // _USUAL_SIZE, math.inf, math.inf, 0
         most_free = _MOST_FREE
         while True:
-            centre_intercept(part)
             value, gap = part.values()
             yield value, gap, not gap > goal(value)
             if self.run.is_over(NAME):
@@ -56,6 +57,7 @@ class Ascent:
                 if not best < mark * (0.5 if self.newton else 0.95):
                     return
                 mark, most_free = best, most_free * (1 if best < 0.1 * mark else 2)
+            centre_intercept(part)
             free, z = np.flatnonzero(part.is_free), part.f + part.b
             if self.newton and part.problem.loss.smooth and len(free) > 2 * _MOST_FREE:
                 return
@@ -68,6 +70,8 @@ class Ascent:
                     yield from self._shrunk(rows, value, target)
                     continue
             self._round(free, 2 * moved, 0.3 * min(goal(value), gap))
+            if self._size == len(part):
+                continue
             wanted = _ROOM * len(free) * (gap < _NEAR * value and len(free) < most_free)
             self._size = int(min(max(min(2 * self._size, _USUAL_SIZE), wanted), self._largest))
 

@@ -21,7 +21,7 @@ from erm_dual.compiled.rows import Rows
 #: A round leaves this share of its block's gap: the rows outside would undo more.
 _REDUCTION = 0.05
 #: The square of the intercept's virtual column, over a typical K_ii.
-_COLUMN = 0.03
+_COLUMN = 0.06
 #: Up to this q the passes read K in float32. Each round starts from exact scores, so its errors
 #: do not add up.
 _SINGLE_Q = 100.0
@@ -67,7 +67,7 @@ def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool) -> bool
             *rows, problem.code, sweep, progress, block.f, block.alpha, 0.0, last_pass, math.inf
         )
         block.b = float(state["b"])
-        gaps.append(block.values()[1] + column * problem.C * block.imbalance**2)
+        gaps.append(block.values()[1])
         if not gaps[-1] > goal:
             return True
         work += (state["passes"] - done) * m * (0.25 * state["moved"] + 60) + 5e4

@@ -79,6 +79,10 @@ class Part:
         """Of each row's SDCA step."""
         return np.maximum(self.problem.C * self.s * self.diagonal, 1e-100)
 
+    @cached_property
+    def _typical_square(self) -> float:
+        return float(self.diagonal.mean())
+
     @property
     def coef(self) -> Floats:
         return self.problem.C * self.s * self.alpha
@@ -105,4 +109,7 @@ class Part:
         if problem.has_hard_margin:  # the certificate will scale the point up to be feasible
             size = self.s.dot(np.abs(alpha)) or 1 / self.q.mean()
             risk, gap = 0.0, gap + size * np.max((1 - self.y * z)[self.s > 0], initial=0.0)
+        if problem.intercept:  # restoring the balance will cost up to this
+            imbalance = float(self.s.dot(alpha)) + self.fixed_sum
+            gap += 0.5 * problem.C * self._typical_square * imbalance**2
         return risk + penalty, gap
