@@ -34,6 +34,7 @@ def test_convergence_ends_at_the_certified_values():
     values, gaps = ed.plots.convergence(solution)
     assert drawn(values, "primal")[-1, 1] == pytest.approx(solution.primal_value)
     assert drawn(values, "dual")[-1, 1] == pytest.approx(solution.dual_value)
+    assert drawn(values, "dual")[:, 1].max() <= solution.primal_value
     assert drawn(gaps, "running")[0, 1] > 1e-3
     assert drawn(gaps, "certified")[-1, 1] <= 1e-6
 

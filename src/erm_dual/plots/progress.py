@@ -22,12 +22,13 @@ def convergence(solution: Solution, *, axes: "Sequence[Axes] | None" = None) -> 
     primal = np.array([record.primal_value for record in history])
     dual = np.array([record.dual_value for record in history])
     gap = np.maximum(np.abs([record.relative_gap for record in history]), EPS)
-    for ax, series, label, color in (
-        (values, primal, "primal value", "C3"),
-        (values, dual, "dual value", "C0"),
-        (gaps, gap, "running gap", "k"),
+    sound = proved | (dual <= solution.primal_value)  # no dual point has a value above P
+    for ax, times, series, label, color in (
+        (values, seconds, primal, "primal value", "C3"),
+        (values, seconds[sound], dual[sound], "dual value", "C0"),
+        (gaps, seconds, gap, "running gap", "k"),
     ):
-        ax.plot(seconds, series, ".-", color=color, linewidth=1.0, label=label)
+        ax.plot(times, series, ".-", color=color, linewidth=1.0, label=label)
     for ax, series in ((values, np.stack([primal, dual], 1)), (gaps, gap[:, None])):
         times = np.repeat(seconds[proved], series.shape[1])
         ax.plot(times, series[proved].ravel(), "o", color="C2", fillstyle="none", label="certified")
