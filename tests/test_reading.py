@@ -243,9 +243,18 @@ def test_the_roles_of_columns(read):
         read(CLEAN, labels=False)
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_apostrophes_and_long_quoted_lines_do_not_hide_the_separator(read, separator):
+    names = [("it's {}", "mean, {} (cm)")[j % 2].format(j) for j in range(99)]
+    frame = pd.DataFrame(np.arange(297).reshape(3, 99) / 4, columns=names)
+    data = read(frame.to_csv(sep=separator, decimal=",", index=False, quoting=csv.QUOTE_ALL))
+    assert (data.layout.columns, data.X.tolist()) == (names, frame.to_numpy()[:, :-1].tolist())
+
+
 def test_truth_values_remarks_and_the_header_of_savetxt(read):
     data = read("a,b,y\nTRUE,2,1 # sure, yes\nfalse,4,0\n")
     assert (data.X.tolist(), data.y.tolist()) == ([[1, 2], [0, 4]], [1, 0])
+    assert "line 3 is left out" in read("a,y\n1,1\n# 2,0\n# note\n").notes[0]
     assert read("# a b y\n1 2 1\n3 4 0\n", target="a").y.tolist() == [1, 3]
 
 

@@ -1,16 +1,15 @@
 """Finds the rows of a table among the lines of a file: not its title, comments or empty rows."""
 
-import csv
 import re
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import polars as pl
-from clevercsv import Detector
 
 from erm_dual.errors import InputError
 from erm_dual.files.cells import is_number, shortened
+from erm_dual.files.dialects import SHIELD, separator_of, unquoted
 from erm_dual.files.headers import Head
 
 #: "#" and a space, or "#" and no second cell. A row may begin with "#12" or "#N/A".
@@ -18,7 +17,6 @@ _COMMENT = r"^\s*#([ #]|[^,;\t|]*[,;\t|\s]*$)"
 _REMARK = r"((?:^|[,;\t| ])[-+]?[\d.]+)\s+# .*"  # a comment after a row's last number
 _EMPTY = r'^[,;|"\s\x1a]*$'
 _HEAD = 50  # the rows in which the header is sought
-_SHIELD = "\x1f"  # stands for a separator that was inside quotes
 
 
 class Rows:
@@ -37,11 +35,11 @@ class Rows:
         kept = ~raw.str.contains(f"{_COMMENT}|{_EMPTY}")
         if not kept.any():
             raise InputError(f"{path} holds no data")
-        self.separator, quote = _dialect(raw.filter(kept))
+        self.separator = separator_of(raw.filter(kept))
         if self.separator == " ":
             raw = raw.str.strip_chars().str.replace_all(r"\s+", " ")
-        if (quoted := kept & raw.str.contains(quote, literal=True)).any():
-            raw = self._unquoted(raw.to_list(), quoted.arg_true().to_list(), quote)
+        if raw.str.contains('"', literal=True).any():
+            raw = unquoted(path, raw, kept, self.separator)
             kept &= ~raw.str.contains(_EMPTY)
         if (kept & raw.str.contains("# ", literal=True)).any():
             raw = raw.str.replace(_REMARK, "$1")
@@ -58,6 +56,12 @@ class Rows:
             raise InputError(f"{path} has no rows of data")
         self.width = head.width if self.header is None else len(self.header)
         self._body = self._even(raw.gather(self.lines - 1))
+        left_out = raw.str.contains(_COMMENT) & ~kept
+        widths = raw.filter(left_out).str.count_matches(self.separator, literal=True) + 1
+        #: The lines of comments that may be rows, which the user should hear of.
+        self.commented = [
+            i + 1 for i in left_out.arg_true().filter(widths == self.width) if i >= line
+        ]
         self.has_marks = b"." in self._body or b"," in self._body
 
     def text(self, columns: list[int], first: int | None = None) -> pl.DataFrame:
@@ -65,7 +69,7 @@ class Rows:
         if not columns:
             return pl.DataFrame()
         frame = self._read(self._body, pl.String, columns=sorted(set(columns)), n_rows=first)
-        cells = pl.all().fill_null("").str.replace_all(_SHIELD, self.separator, literal=True)
+        cells = pl.all().fill_null("").str.replace_all(SHIELD, self.separator, literal=True)
         return frame.select(cells.str.strip_chars().str.normalize("NFC"))
 
     def plain_numbers(self, mark: str) -> pl.DataFrame:
@@ -87,25 +91,9 @@ class Rows:
             **options,
         )
 
-    def _unquoted(self, text: list[str], quoted: list[int], quote: str) -> pl.Series:
-        """A row that spans several lines moves to its first, and leaves the others empty."""
-        form = {"delimiter": self.separator, "quotechar": quote, "skipinitialspace": True}
-        for i in quoted:
-            lines = (text[k] + " " for k in range(i, len(text)))
-            reader = csv.reader(lines, **form)  # type: ignore[arg-type]
-            try:
-                cells = next(reader)
-                if (span := reader.line_num) > 1:  # a stray quote would swallow rows
-                    next(csv.reader(text[i : i + span], strict=True, **form))  # type: ignore[arg-type]
-            except csv.Error as error:
-                raise InputError(f"{self.path}, line {i + 1}: a quote is not closed") from error
-            row = self.separator.join([c.strip().replace(self.separator, _SHIELD) for c in cells])
-            text[i : i + span] = [row] + [""] * (span - 1)
-        return pl.Series(text)
-
     def cells(self, line: int, prefix: str = "") -> list[str]:
         row = self._raw[int(line) - 1].lstrip(prefix).rstrip(self.separator + " ")
-        return [cell.replace(_SHIELD, self.separator).strip() for cell in row.split(self.separator)]
+        return [cell.replace(SHIELD, self.separator).strip() for cell in row.split(self.separator)]
 
     def _commented_header(self, head: Head) -> int:
         """NumPy's savetxt writes the names as a comment. Between spaces, so does any sentence."""
@@ -121,26 +109,14 @@ class Rows:
             trimmed = rows.str.strip_chars_end(self.separator + " ")
             filled = trimmed.str.count_matches(self.separator, literal=True).to_numpy() + 1
             counts = np.maximum(np.minimum(counts, self.width), filled)
-            rows = trimmed + pl.Series(
-                [self.separator * k for k in (self.width - filled.astype(int))]
-            )
+            padding = [self.separator * (self.width - count) for count in filled.tolist()]
+            rows = trimmed + pl.Series(padding)
         for row in np.flatnonzero(counts != self.width)[:1].tolist():
             others = "the other rows have" if self.header is None else "the header has"
             raise InputError(
                 f"{self.path}, line {self.lines[row]}: {shortened(rows[row])!r} has {counts[row]}"
                 f" cell{'s' * int(counts[row] != 1)}, but {others} {self.width}"
-                + ". If there is no header, give --header 0"
-                * (row == 0 and bool(self.header))
+                + (". If there is none, give --header 0" if self.header and row == 0 else "")
             )
         body: bytes = rows.str.join("\n").cast(pl.Binary).item()
         return body
-
-
-def _dialect(rows: pl.Series) -> tuple[str, str]:
-    """The separator and the quote."""
-    sample = rows if len(rows) <= 30 else rows.head(15).extend(rows.tail(15))
-    text = "\n".join(sample.str.slice(0, 500).str.strip_chars(" "))
-    dialect = Detector().detect(text, delimiters=[",", ";", "\t", "|", " "])
-    if dialect is None:
-        return ",", '"'
-    return dialect.delimiter or ";", "'" if dialect.quotechar == "'" else '"'

@@ -36,7 +36,7 @@ class Table:
         for first in (1, None):
             blank = [int(column.name) for column in rows.text(blank, first) if (column == "").all()]
         self.columns = Columns(path, rows.header, sorted({*range(rows.width)} - {*blank}))
-        self.notes = list[str]()
+        self.notes = [f"line {line} is left out as a comment" for line in rows.commented[:5]]
 
     def _text(self, position: int) -> pl.Series:
         return self.rows.text([position]).to_series()
@@ -92,9 +92,8 @@ class Table:
         """A spreadsheet's row of sums would pass for a row of data."""
         sums = np.isclose(X[:-1].sum(axis=0), X[-1], rtol=1e-3, atol=0)[X[-1] != 0]
         is_titled = any(re.search(_TOTAL, cell) for cell in self.rows.cells(self.rows.lines[-1]))
-        if len(X) > 2 and (
-            sums.any() if is_titled else len(X) > 20 and sums.sum() == len(sums) > 1
-        ):
+        is_no_accident = len(X) > 20 and len(sums) > 1 and sums.all()
+        if is_no_accident or (is_titled and len(X) > 2 and sums.any()):
             raise InputError(
                 f"{self.rows.path}, line {self.rows.lines[-1]}: this row holds the sums of the rows"
                 ' above it. Delete it, or put "# " before it'
@@ -105,9 +104,9 @@ class Table:
         values = cells.numbers(text, mark)
         return cells.targets(text, values, self.reading.labels, lambda i: self.place(i, position))
 
-    def indicators(self, position: int, values: list[str] | None) -> tuple[Matrix, list[str]]:
+    def indicators(self, text: pl.Series, values: list[str] | None) -> tuple[Matrix, list[str]]:
         """A column of 0 and 1 for each of the `values`, by default those that occur."""
-        text = self._text(position)
+        position = int(text.name)
         for row in (text == "").arg_true()[:1]:
             raise InputError(f"{self.place(row, position)}: {cells.complaint('', None)}")
         values = sorted(text.unique()) if values is None else values
@@ -140,9 +139,10 @@ def read_table(path: str, text: list[str], reading: Reading) -> Data:
     if numeric and like is None:
         table.refuse_totals(blocks[0])
     categories = {}
+    words = table.rows.text([*coded])
     for i in features:
         if i in coded:
-            block, categories[columns.names[i]] = table.indicators(i, coded[i])
+            block, categories[columns.names[i]] = table.indicators(words[str(i)], coded[i])
             blocks.append(block)
     X = _joined(blocks, sum(map(len, categories.values())))
     try:
@@ -169,6 +169,4 @@ def _joined(blocks: list[Matrix], categories: int) -> Matrix:
         return sp.hstack([sp.csr_array(block) for block in blocks], format="csr")
     if categories == 0:
         return blocks[0]
-    return np.hstack(
-        [block if isinstance(block, np.ndarray) else block.toarray() for block in blocks]
-    )
+    return np.hstack([part if isinstance(part, np.ndarray) else part.toarray() for part in blocks])
