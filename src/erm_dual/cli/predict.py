@@ -33,8 +33,8 @@ def run(options: Namespace) -> int:
     if saved.status == "not_converged":
         output.note(f"{options.model} is not proved optimal: its gap is {saved.relative_gap:.1e}")
     model, data = predictions.matched(options, saved)
-    predicted = model.predict(data.X)
-    scores = model.decision_function(data.X) if options.scores or options.json else predicted
+    scores = model.decision_function(data.X)
+    predicted = model.prediction(scores)
     figures, summary = predictions.scored(model, predicted, data)
     column = scores if options.scores else predicted
     if options.output is not None:
