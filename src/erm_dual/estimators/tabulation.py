@@ -1,11 +1,12 @@
 """One Gram matrix for all the pairs of classes and all the folds, which then hold row numbers."""
 
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.compiled.jit import kernel
+from erm_dual.compiled.threads import share_out
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.kernels.given import Lookup
 from erm_dual.kernels.matrix import KernelMatrix
@@ -15,8 +16,8 @@ from erm_dual.problem.gram import Gram
 
 #: A value that costs less than this, in entries read, is as quick to compute as to look up.
 _DEAR = 10
-#: The matrix is computed in bands of this many columns, from the diagonal down.
-_BAND = 512
+#: A tile's side. It is no power of two, so that its columns too stay in a core's own cache.
+_TILE = 248
 
 
 class Table(Kernel):
@@ -53,22 +54,36 @@ def shared_table(data: Design, kernel: Kernel | None, budget: float) -> Table | 
     values = Gram.checked(data, kernel).values
     if values.entry_cost < _DEAR and kernel.thread_safe:  # a function's calls are dear too
         return None
-    K, points = np.empty((data.n, data.n)), values.A
-    for first in range(0, data.n, _BAND):
-        band, rest = points.take(slice(first, first + _BAND)), points.take(slice(first, None))
-        KernelMatrix(kernel, rest, band).compute(np.arange(len(rest)), partial(_paste, K, first))
-    return Table(K, kernel.precision(points))
+    return Table(_whole(values), kernel.precision(values.A))
+
+
+def _whole(values: KernelMatrix) -> Floats:
+    """The tiles from the diagonal down, and their mirror images."""
+    n, fill = len(values.A), values.kernel.fill
+    K, starts = np.empty((n, n)), range(0, n, _TILE)
+    blocks = {start: values.A.take(slice(start, start + _TILE)) for start in starts}
+
+    def work(columns: Iterator[int]) -> None:
+        scratch = np.empty(_TILE**2)
+        for left in columns:
+            B = values.A.take(slice(left, left + _TILE))  # its index by columns dies with it
+            for top in range(left, n, _TILE):
+                tile = scratch[: len(blocks[top]) * len(B)].reshape(-1, len(B))
+                fill(blocks[top], B, tile)
+                _paste(tile, top, left, K)
+
+    share_out(work, starts, n * n * values.entry_cost * values.kernel.thread_safe)
+    return K
 
 
 @kernel
-def _paste(K: Floats, corner: int, tile: Floats, top: int, left: int) -> None:
-    """Copies a tile of the band that starts at K[corner, corner], and mirrors it."""
+def _paste(tile: Floats, top: int, left: int, K: Floats) -> None:
     height, width = tile.shape
     for i in range(height):
-        row = K[corner + top + i, corner + left :]
+        row = K[top + i, left:]
         for j in range(width):
             row[j] = tile[i, j]
-    for j in range(width):
-        row = K[corner + left + j, corner + top :]
-        for i in range(max(_BAND - top, 0), height):
+    for j in range(width if top > left else 0):
+        row = K[left + j, top:]
+        for i in range(height):
             row[i] = tile[i, j]
