@@ -104,7 +104,9 @@ class Solution(Printable):
     @cached_property
     def support(self) -> Indices:
         """The rows with alpha != 0, less those whose multiplier the gap proves to be 0."""
-        return np.setdiff1d(np.flatnonzero(self.alpha), self._screened, assume_unique=True)
+        nonzero = self.alpha != 0
+        nonzero[self._screened] = False
+        return np.flatnonzero(nonzero)
 
     @cached_property
     def multipliers(self) -> dict[str, Floats]:

@@ -20,6 +20,10 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 
 
+#: Where Newton costs more passes than this, a few of SDCA cost little, and beat any forecast.
+_DEAR = 30
+
+
 @dataclass(frozen=True)
 class Auto:
     name = "auto"
@@ -28,11 +32,20 @@ class Auto:
         return None
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        frame, start, forecast = Frame(problem), run.start, _Forecast(problem, run.tol)
+        if run.start is not None and (source := run.memory.get("start from")):
+            run.report(source, 0, math.inf, 0.0)
+            yield run.start  # a path's prediction, which may well be optimal
+        frame, start = Frame(problem), run.start
+        forecast = _Forecast(
+            problem, run.tol, is_warm="start from" in run.memory and start is not None
+        )
         has_gram = "row space" in run.memory  # an earlier point of this path paid for it
-        if forecast.sdca_passes < forecast.newton_passes(frame.design.n) and not has_gram:
+        rival = forecast.newton_passes(frame.design.n)
+        worth_a_try = rival > _DEAR and forecast.sdca_passes < 6 * rival
+        if (forecast.sdca_passes < rival or worth_a_try) and not has_gram:
             ascent = Ascent(frame, run, start, SDCA())
-            yield from _ascend(ascent, forecast, run.tol)
+            first = 2 * forecast.sdca_passes if forecast.sdca_passes < rival else rival / 6
+            yield from _ascend(ascent, forecast, run.tol, first)
             if run.is_over(SDCA.name):
                 yield ascent.candidate()
                 return
@@ -43,7 +56,8 @@ class Auto:
 class _Forecast:
     """What each method should cost, in passes of SDCA, from the shape of X and its rows' size."""
 
-    def __init__(self, problem: Problem, tol: float) -> None:
+    def __init__(self, problem: Problem, tol: float, is_warm: bool) -> None:
+        self._is_warm = is_warm
         design, loss = self._design, self._loss = problem.design, problem.loss
         digits = self._digits = -math.log10(tol)
         is_entropic = loss.smooth and loss.never_flat and not loss.quadratic
@@ -69,6 +83,8 @@ class _Forecast:
         cost = self._gram + (2 if loss.quadratic else 2 + self._digits / 2) * (
             sweep + self._system(design.n)
         )
+        if self._is_warm and design.d < design.n / 10:  # a step or two, on the Hessian at hand
+            cost /= 3
         if not loss.smooth or (design.d > design.n and not (loss.never_flat or self._gram)):
             # It must also find which rows are active, a few in each step.
             steps = min(3 * self._digits * (1 + min(free_rows, design.d) / 100) ** 0.6, 100)
@@ -86,15 +102,15 @@ class _Forecast:
         return min(in_w, in_rows, iterations * iteration) + STEP_OVERHEAD
 
 
-def _ascend(ascent: Ascent, forecast: _Forecast, tol: float) -> Iterator[Candidate]:
+def _ascend(ascent: Ascent, forecast: _Forecast, tol: float, passes: float) -> Iterator[Candidate]:
     """Run SDCA for as long as its rate of progress says that it will finish before Newton would."""
-    budget, before = 2 * forecast.sdca_passes * ascent.pass_work, (0.0, 1.0)
+    budget, before = passes * ascent.pass_work, (0.0, 1.0)
     while True:
         yield from ascent.candidates(budget)
         work, gap = ascent.work, min(ascent.relative_gap, 1.0)
         rival = forecast.newton_passes(ascent.state["moved"]) * ascent.pass_work
         rate = math.log(before[1] / gap) / (work - before[0]) if 0 < gap < before[1] else 0.0
         is_winning = math.log(max(gap / tol, 2.0)) < rate * rival
-        if ascent.finished or work > 3 * rival or (work > rival / 3 and not is_winning):
+        if ascent.finished or work > 3 * rival or (work > rival / 7 and not is_winning):
             return
         budget, before = 1.6 * work, (work, gap)

@@ -1,7 +1,7 @@
 """Solves one problem for many values of lam, each from the solutions before it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from erm_dual.backends.protocol import Backend
@@ -33,33 +33,56 @@ def path(
     solved: dict[float, Solution] = {}
     trail: list[Solution] = []
     for point in sorted(problems, key=lambda point: -point.lam):
-        if point.lam not in solved:
-            start = _predicted(trail, point.lam) if trail else start
-            solved[point.lam] = solution = solve_quietly(
-                point, backend, tol, warm_start=start, memory=memory, **options
-            )
-            warn_unless_proved(solution)
-            trail += [solution] * (solution.status == "optimal")
+        if point.lam in solved:
+            continue
+        # Where one iteration settled the last point, the next may need none.
+        is_calm = len(trail) > 1 and trail[-1].history[-1].iteration <= 1
+        memory["start from"] = trail[-1].backend if is_calm else None
+        if trail:
+            start = (_interpolated if is_calm else _predicted)(trail, point.lam)
+        solved[point.lam] = solution = solve_quietly(
+            point, backend, tol, warm_start=start, memory=memory, **options
+        )
+        warn_unless_proved(solution)
+        trail += [solution] * (solution.status == "optimal")
     return [solved[point.lam] for point in problems]
 
 
+def _interpolated(trail: list[Solution], lam: float) -> Candidate:
+    """By a polynomial in lam, through points that were not themselves predictions.
+
+    For a kinked loss alpha is piecewise linear in lam. For any loss w settles as lam falls.
+    """
+    known = [solution for solution in trail if solution.history[-1].iteration > 0] or trail
+    known = known[-3:] if trail[-1].problem.loss.smooth else known[-2:]
+    nodes = [solution.problem.lam for solution in known]
+    weights = [math.prod((lam - x) / (node - x) for x in nodes if x != node) for node in nodes]
+    return _combined(known, weights) if max(map(abs, weights)) < 100 else _predicted(trail, lam)
+
+
 def _predicted(trail: list[Solution], lam: float) -> Candidate:
-    """A guess at the solution for lam, from the last one or two."""
+    """A cautious guess, from the last solution or two."""
     last, problem = trail[-1], trail[-1].problem
-    w, b, alpha = last.certificate.primal.w, last.intercept, last.alpha
-    if (
-        last.certificate.penalty > 0.9 * last.certificate.primal.value
-        and not problem.loss.never_flat
-    ):
-        return Candidate(w, b, alpha * (lam / problem.lam))  # a perfect fit stays, and so w(alpha)
-    if (
-        len(trail) > 1 and problem.loss.smooth
-    ):  # a smooth path goes on about straight in log(lam), for a while
-        before = trail[-2]
-        t = min(math.log(lam / problem.lam) / math.log(problem.lam / before.problem.lam), 1.0)
-        w, b, alpha = (
-            w + t * (w - before.certificate.primal.w),
-            b + t * (b - before.intercept),
-            alpha + t * (alpha - before.alpha),
-        )
+    primal = last.certificate.primal
+    if last.certificate.penalty > 0.9 * primal.value and not problem.loss.never_flat:
+        # A perfect fit stays, and so does w(alpha).
+        return Candidate(primal.w, primal.intercept, last.alpha * (lam / problem.lam))
+    if len(trail) == 1 or not problem.loss.smooth:
+        return Candidate(primal.w, primal.intercept, last.alpha)
+    # A smooth path goes on about straight in log(lam), for a while.
+    t = min(math.log(lam / problem.lam) / math.log(problem.lam / trail[-2].problem.lam), 1.0)
+    return _combined(trail[-2:], [-t, 1 + t])
+
+
+def _combined(solutions: list[Solution], weights: list[float]) -> Candidate:
+    points = [(s.certificate.primal.w, s.intercept, s.alpha) for s in solutions]
+    w, b, alpha = (_weighted_sum(parts, weights) for parts in zip(*points, strict=True))
     return Candidate(w, b, alpha)
+
+
+def _weighted_sum(terms: Sequence[Any], weights: list[float]) -> Any:
+    """As changes from the last term, so that an entry that all terms share stays exact."""
+    total = terms[-1]
+    for term, weight in zip(terms[:-1], weights, strict=False):
+        total = total + weight * (term - terms[-1])
+    return total

@@ -21,6 +21,8 @@ _SLICE = 2e7
 _DEFAULT_PASSES, _DEFAULT_WORK = 2000, 2e9
 #: Steps overshoot by this factor, as in SOR. Any factor below 2 still raises D.
 RELAXATION = 1.25
+#: With an intercept q is at least this. Otherwise, at a large lam, b swings from pass to pass.
+_LEAST_Q = 0.015
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class SDCA:
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         ascent = Ascent(Frame(problem), run, run.start, self)
         budget = max(_DEFAULT_PASSES * ascent.pass_work, _DEFAULT_WORK)
-        yield from ascent.candidates(budget if run.max_iter is None else math.inf)
+        yield from ascent.candidates(budget if run.max_iter is None else math.inf, in_detail=True)
         yield ascent.candidate()
 
 
@@ -64,6 +66,8 @@ class Ascent:
         column = 0.0
         if problem.intercept:  # a tenth of a typical row costs few passes, and keeps b nimble
             column = 0.1 * float(s.dot(norms)) / problem.total_weight or problem.lam
+            if problem.loss.classification and not problem.has_hard_margin:
+                column = max(column, _LEAST_Q * problem.lam * design.n)
         relaxation = RELAXATION if options.sampling == "permutation" and options.shrinking else 1.0
         self.sweep = Sweep(
             problem.y,
@@ -91,15 +95,19 @@ class Ascent:
     def candidate(self) -> Candidate:
         return self.frame.candidate(self.w, self.state["b"], self.alpha)
 
-    def candidates(self, budget: float) -> Iterator[Candidate]:
-        """Ascend until `work` reaches the budget, offering each point whose gap seems closed."""
+    def candidates(self, budget: float, in_detail: bool = False) -> Iterator[Candidate]:
+        """Ascend until `work` reaches the budget, offering each point whose gap seems closed.
+
+        `in_detail` records passes 1, 2, 3, 4, 6, 8, ... in the history, at 10 microseconds each.
+        """
         run, state, problem = self.run, self.state, self.frame.problem
         last_pass, total = run.max_iter or 2**62, problem.total_weight
         while self.work < budget and not self.finished:
             limit = min(
                 budget, self.work + _SLICE, self._next_look if problem.has_hard_margin else budget
             )
-            closed = self._advance(last_pass, limit)
+            next_record = 1 + 5 * int(state["passes"]) // 4 if in_detail else last_pass
+            closed = self._advance(min(next_record, last_pass), limit)
             self.work, passes_done = float(state["work"]), int(state["passes"])
             value, gap = float(state["value"]) / total, float(state["gap"]) / total
             self.relative_gap = gap / value if value > 0 else math.inf
