@@ -18,7 +18,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import erm_dual as ed
 from erm_dual import ERMClassifier, ERMRegressor
-from erm_dual.estimators import cores
+from erm_dual.estimators import cores, sharing
+from erm_dual.problem.design import as_design
 
 WINE_X, WINE_Y = datasets.load_wine(return_X_y=True)
 WINE_X = standardized(WINE_X)
@@ -235,3 +236,14 @@ def test_bad_input_is_named_and_leaves_the_last_fit(options, X, y, message):
 def test_a_regressor_refuses_a_classification_loss():
     with pytest.raises(ed.InputError, match="use ERMClassifier"):
         ERMRegressor("hinge").fit(WINE_X, WINE_Y > 0)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_sparse_copy_of_mostly_zero_rows_changes_nothing(dtype):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(150, 120)) * (rng.random((150, 120)) < 0.1)).astype(dtype)
+    X[[0, 70, -1]], y = 0, rng.integers(3, size=150)
+    assert_array_equal(sharing.share(as_design(X), None, True, 1.0).X.toarray(), X)
+    fitted = ERMClassifier(tol=1e-11).fit(X, y)
+    alone = ERMClassifier(tol=1e-11).fit(X, y == 1)
+    assert_allclose(fitted.coef_[1], alone.coef_[0], atol=1e-4)

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import erm_dual as ed
 from erm_dual import ERMClassifier, ERMRegressor
-from erm_dual.estimators import classifier, cores, tabulation
+from erm_dual.estimators import classifier, cores, sharing
 from erm_dual.problem.design import as_design
 
 DIGITS, LABELS = datasets.load_digits(n_class=4, return_X_y=True)
@@ -88,9 +88,9 @@ def test_it_is_scikit_learns_regressor(ours, theirs):
 @pytest.mark.parametrize("way", ["table", "sparse", "function", "precomputed", "sparse Gram"])
 def test_every_way_to_give_a_kernel_gives_one_model(way, C, monkeypatch):
     s, options = random_weights(len(y)), {"C": C, "tol": 1e-11, "cv": 3}
-    monkeypatch.setattr(tabulation, "_DEAR", np.inf)
+    monkeypatch.setattr(sharing, "_DEAR", np.inf)
     expected = ERMClassifier(kernel="rbf", gamma=0.2, threads=1, **options).fit(X, y, s)
-    monkeypatch.setattr(tabulation, "_DEAR", 0)
+    monkeypatch.setattr(sharing, "_DEAR", 0)
     monkeypatch.setattr(cores, "_WORTH_A_THREAD", 1)
     kernel, convert = {
         "table": (ed.kernels.RBF(0.2), np.asarray),
@@ -111,10 +111,10 @@ def test_every_way_to_give_a_kernel_gives_one_model(way, C, monkeypatch):
 
 def test_the_shared_table_is_the_gram_matrix():
     rows = np.random.default_rng(0).normal(size=(1100, 100))
-    table = tabulation.shared_table(as_design(rows), ed.kernels.RBF(0.01), 1e9)
-    values = table(table.row_numbers, table.row_numbers)
-    assert_allclose(values, rbf_kernel(rows, gamma=0.01), rtol=1e-12)
-    assert tabulation.shared_table(as_design(rows), ed.kernels.RBF(0.01), 1e6) is None
+    numbers, table, left = sharing.share(as_design(rows), ed.kernels.RBF(0.01), True, 100)
+    assert left == pytest.approx(100 - 8e-6 * 1100**2)
+    assert_allclose(table(numbers, numbers), rbf_kernel(rows, gamma=0.01), rtol=1e-12)
+    assert sharing.share(as_design(rows), ed.kernels.RBF(0.01), True, 9).X is rows
 
 
 def test_a_list_of_C_is_searched_as_by_a_grid():

@@ -18,7 +18,7 @@ from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.proof import Proof
 from erm_dual.estimators.selection import best_C, cross_validate
-from erm_dual.estimators.tabulation import shared_table
+from erm_dual.estimators.sharing import share
 from erm_dual.estimators.training import Trainer
 from erm_dual.kernels import Kernel, Precomputed
 from erm_dual.problem import checks
@@ -58,21 +58,15 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(y))
         sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
-        trainer = Trainer(inputs.statement(self), inputs.options(self), kernel)
-        if kernel is not None or len(Cs) > 1:
+        trainer = Trainer(inputs.statement(self), inputs.options(self))
+        is_reused = len(Cs) > 1 or sample.is_multiclass
+        if kernel is not None or is_reused:
             with using_threads(cores.threads):
                 data = as_design(X)  # checked whole, so that errors name the caller's rows
                 X, kernel = data.matrix, kernel and kernel.fitted(data.matrix, weights)
-                is_reused = len(Cs) > 1 or sample.is_multiclass
-                table = shared_table(data, kernel, 0.75e6 * cores.cache_size * is_reused)
-            if table is None:
-                trainer, sample = replace(trainer, kernel=kernel), sample._replace(X=X)
-            else:
-                trainer, sample = (
-                    replace(trainer, kernel=table),
-                    sample._replace(X=table.row_numbers),
-                )
-                cores = cores._replace(cache_size=0.25 * cores.cache_size)
+                shared = share(data, kernel, is_reused and self.H is None, cores.cache_size)
+            trainer, sample = replace(trainer, kernel=shared.kernel), sample._replace(X=shared.X)
+            cores = cores._replace(cache_size=shared.cache_size)
         self.__dict__.pop("cv_scores_", None)
         if len(Cs) > 1:
             self.cv_scores_ = cross_validate(self, trainer, sample, Cs, cores)

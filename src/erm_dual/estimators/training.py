@@ -26,7 +26,7 @@ _FEW_ROWS, _EXACT = 100, 1e-12
 class Trainer:
     statement: dict[str, Any]  #: the arguments of `Problem`, but for the data, C and the kernel
     options: dict[str, Any]  #: those of `solve`, but for the start and what `Cores` holds
-    kernel: Kernel | None
+    kernel: Kernel | None = None
     previous: Fitted | None = None  #: to start from
 
     @property
@@ -35,7 +35,7 @@ class Trainer:
         return None if isinstance(self.kernel, Linear) else self.kernel
 
     def size(self, sample: Sample) -> int:
-        """The entries that a pass over a problem reads, or 0 if it must have a thread to itself."""
+        """The entries that a pass over a problem reads, or 0 if only one thread may read them."""
         if (kernel := self._nonlinear_kernel) is None:
             return int(sample.X.size)
         return len(sample.y) ** 2 * kernel.thread_safe
@@ -76,11 +76,8 @@ class Trainer:
         return [model.with_kernel(self.kernel, sample.X) for model in models]
 
     def _state(self, sample: Sample, part: Part, C: float) -> Problem:
-        options: dict[str, Any] = {
-            "sample_weight": sample.weights,
-            "kernel": self._nonlinear_kernel,
-        }
-        return Problem(sample.X, part.targets(sample), C=C, **options, **self.statement)
+        X, y, kernel = sample.X, part.targets(sample), self._nonlinear_kernel
+        return Problem(X, y, C=C, sample_weight=sample.weights, kernel=kernel, **self.statement)
 
     def _solve(
         self, problem: Problem, Cs: Sequence[float], memory: dict[str, Any], **options: Any

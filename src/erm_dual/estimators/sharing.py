@@ -1,8 +1,10 @@
-"""One Gram matrix for all the pairs of classes and all the folds, which then hold row numbers."""
+"""Work on X that pays when many classes or folds share it: a sparse copy, or the Gram matrix."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.compiled.jit import kernel
@@ -14,10 +16,20 @@ from erm_dual.kernels.points import Points
 from erm_dual.problem.design import Design
 from erm_dual.problem.gram import Gram
 
+#: Rows are quicker to read as CSR if they are this long, and less than this share is nonzero.
+_LONG, _SPARSE = 100, 0.25
 #: A value that costs less than this, in entries read, is as quick to compute as to look up.
 _DEAR = 10
 #: A tile's side. It is no power of two, so that its columns too stay in a core's own cache.
 _TILE = 248
+
+
+class Shared(NamedTuple):
+    """The X and kernel to train with, and the megabytes of cache that are left for the solves."""
+
+    X: Matrix
+    kernel: Kernel | None
+    cache_size: float
 
 
 class Table(Kernel):
@@ -27,6 +39,7 @@ class Table(Kernel):
     is_definite = True
 
     def __init__(self, K: Matrix, precision: float = 1.0) -> None:
+        K = K if isinstance(K, np.ndarray) else K.toarray()
         self._lookup, self._precision = Lookup(K), precision
         self._points = self._lookup.points(K)
         self.row_numbers = np.arange(len(K), dtype=np.float64)[:, None]
@@ -44,17 +57,31 @@ class Table(Kernel):
         return self._precision
 
 
-def shared_table(data: Design, kernel: Kernel | None, budget: float) -> Table | None:
-    """A precomputed kernel's, or one that pays and fits in `budget` bytes; otherwise None."""
+def share(data: Design, kernel: Kernel | None, is_reused: bool, cache_size: float) -> Shared:
+    """A precomputed kernel always becomes a `Table`, and any other if that pays and fits."""
+    if kernel is None or isinstance(kernel, Linear):
+        return Shared(_compressed(data.matrix) if is_reused else data.matrix, kernel, cache_size)
     if isinstance(kernel, Precomputed):
-        data = Design(data.matrix.toarray()) if data.is_sparse else data
-        return Table(Gram.checked(data, kernel).matrix)
-    if kernel is None or isinstance(kernel, Linear) or 8 * data.n**2 > budget:
-        return None
-    values = Gram.checked(data, kernel).values
-    if values.entry_cost < _DEAR and kernel.thread_safe:  # a function's calls are dear too
-        return None
-    return Table(_whole(values), kernel.precision(values.A))
+        table = Table(Gram.checked(data, kernel).matrix)
+        return Shared(table.row_numbers, table, cache_size)
+    megabytes = 8e-6 * data.n**2
+    if is_reused and megabytes <= 0.75 * cache_size:
+        values = Gram.checked(data, kernel).values
+        if values.entry_cost >= _DEAR or not kernel.thread_safe:  # a function's calls are dear too
+            table = Table(_whole(values), kernel.precision(values.A))
+            return Shared(table.row_numbers, table, cache_size - megabytes)
+    return Shared(data.matrix, kernel, cache_size)
+
+
+def _compressed(X: Matrix) -> Matrix:
+    """X, as CSR if it is mostly zeros. SciPy's own conversion takes three times as long."""
+    n, d = X.shape
+    if sp.issparse(X) or d < _LONG or (X[:: 1 + n // 200] != 0).mean() > _SPARSE:
+        return X
+    places = np.flatnonzero(X != 0)
+    starts = places.searchsorted(d * np.arange(n + 1))
+    index = np.int32 if max(len(places), d) < 2**31 else np.int64
+    return sp.csr_array((X.take(places), (places % d).astype(index), starts.astype(index)), (n, d))
 
 
 def _whole(values: KernelMatrix) -> Floats:
