@@ -18,7 +18,7 @@ from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.proof import Proof
 from erm_dual.estimators.selection import best_C, cross_validate
-from erm_dual.estimators.sharing import share
+from erm_dual.estimators.sharing import classes_share, share
 from erm_dual.estimators.training import Trainer
 from erm_dual.kernels import Kernel, Precomputed
 from erm_dual.problem import checks
@@ -59,12 +59,12 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(y))
         sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
         trainer = Trainer(inputs.statement(self), inputs.options(self))
-        is_reused = len(Cs) > 1 or sample.is_multiclass
-        if kernel is not None or is_reused:
+        if kernel is not None or len(Cs) > 1 or sample.is_multiclass:
             with using_threads(cores.threads):
                 data = as_design(X)  # checked whole, so that errors name the caller's rows
                 X, kernel = data.matrix, kernel and kernel.fitted(data.matrix, weights)
-                shared = share(data, kernel, is_reused and self.H is None, cores.cache_size)
+                pays = len(Cs) > 1 or classes_share(sample, kernel)
+                shared = share(data, kernel, pays and self.H is None, cores.cache_size)
             trainer, sample = replace(trainer, kernel=shared.kernel), sample._replace(X=shared.X)
             cores = cores._replace(cache_size=shared.cache_size)
         self.__dict__.pop("cv_scores_", None)

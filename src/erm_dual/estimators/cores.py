@@ -20,7 +20,10 @@ class Cores(NamedTuple):
     cache_size: float
 
     def side_by_side(
-        self, worker: Callable[[Iterator[T], "Cores"], Iterator[R]], jobs: Sequence[T], entries: int
+        self,
+        worker: Callable[[Iterator[T], "Cores"], Iterator[R]],
+        jobs: Sequence[T],
+        entries: float,
     ) -> list[R]:
         """A worker gives a result for each of its jobs. Fixed shares keep those reproducible."""
         count = min(self.threads, len(jobs)) if entries >= _WORTH_A_THREAD else 1

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.threads import share_out
+from erm_dual.estimators.parts import Sample
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.kernels.given import Lookup
 from erm_dual.kernels.matrix import KernelMatrix
@@ -19,7 +20,9 @@ from erm_dual.problem.gram import Gram
 #: Rows are quicker to read as CSR if they are this long, and less than this share is nonzero.
 _LONG, _SPARSE = 100, 0.25
 #: A value that costs less than this, in entries read, is as quick to compute as to look up.
-_DEAR = 10
+_DEAR = 6
+#: The solve of a larger pair of classes computes little more than the rows of its support.
+_SMALL_PAIR = 1600
 #: A tile's side. It is no power of two, so that its columns too stay in a core's own cache.
 _TILE = 248
 
@@ -55,6 +58,14 @@ class Table(Kernel):
 
     def precision(self, A: Points) -> float:
         return self._precision
+
+
+def classes_share(sample: Sample, kernel: Kernel | None) -> bool:
+    """Whether several problems read all of X or, being small, nearly all of their Gram matrices."""
+    if sample.labels is None or not sample.is_multiclass:
+        return False
+    is_linear = kernel is None or isinstance(kernel, Linear)
+    return is_linear or 2 * len(sample.y) / len(sample.labels) <= _SMALL_PAIR
 
 
 def share(data: Design, kernel: Kernel | None, is_reused: bool, cache_size: float) -> Shared:

@@ -65,9 +65,8 @@ class Trainer:
                 solutions = self._solve(problem, Cs, memory, warm_start=start, **cores._asdict())
                 yield [Piece.of(_feasible(s, part, rows), rows) for s in solutions]
 
-        by_part = cores.side_by_side(
-            solved, parts, self.size(sample) // (len(parts) if in_pairs else 1)
-        )
+        size = self.size(sample) * (2 / len(parts) if in_pairs else 1)
+        by_part = cores.side_by_side(solved, parts, size)
         names, loss = [part.name for part in parts], self.statement["loss"]
         models = (
             Fitted(loss, C, dict(zip(names, pieces, strict=True)), count, classes, in_pairs)
