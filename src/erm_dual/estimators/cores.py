@@ -19,6 +19,10 @@ class Cores(NamedTuple):
     threads: int
     cache_size: float
 
+    def workers(self, entries: float) -> int:
+        """How many solves may run at once, if a pass of each reads this many entries."""
+        return self.threads if entries >= _WORTH_A_THREAD else 1
+
     def side_by_side(
         self,
         worker: Callable[[Iterator[T], "Cores"], Iterator[R]],
@@ -26,7 +30,7 @@ class Cores(NamedTuple):
         entries: float,
     ) -> list[R]:
         """A worker gives a result for each of its jobs. Fixed shares keep those reproducible."""
-        count = min(self.threads, len(jobs)) if entries >= _WORTH_A_THREAD else 1
+        count = min(self.workers(entries), len(jobs))
         if count == 1:
             return list(worker(iter(jobs), self))
         each, failed = Cores(self.threads // count, self.cache_size / count), threading.Event()

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 
-from erm_dual.arrays import Floats, Indices
+from erm_dual.arrays import Floats
 from erm_dual.errors import InputError
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
@@ -27,15 +27,29 @@ def cross_validate(
         scorer = None if estimator.scoring is None else get_scorer(estimator.scoring)
         splitter = check_cv(estimator.cv, sample.y, classifier=is_classifier(estimator))
         folds = list(splitter.split(sample.X, sample.y))
+    if not folds:
+        raise InputError("cv gives no folds; a generator of them can be used only once")
 
-    def scored(share: Iterator[tuple[Indices, Indices]], cores: Cores) -> Iterator[list[float]]:
-        for train, test in share:
-            models = estimator._train(trainer, sample.take(train), Cs, cores)
+    def scored(share: Iterator[tuple[int, slice]], cores: Cores) -> Iterator[list[float]]:
+        for fold, points in share:
+            train, test = folds[fold]
+            models = estimator._train(trainer, sample.take(train), Cs[points], cores)
             held_out = sample.take(test)
             yield [_score(estimator, model, held_out, scorer) for model in models]
 
     size = 0 if sample.is_multiclass else trainer.size(sample)  # the classes fill the cores
-    return np.array(cores.side_by_side(scored, folds, size)).T
+    jobs, scores = _jobs(len(folds), len(Cs), cores.workers(size)), np.empty((len(Cs), len(folds)))
+    for (fold, points), found in zip(jobs, cores.side_by_side(scored, jobs, size), strict=True):
+        scores[points, fold] = found
+    return scores
+
+
+def _jobs(folds: int, values: int, workers: int) -> list[tuple[int, slice]]:
+    """Each is a fold and some values of C. A fold that would leave cores idle is split."""
+    even = folds - folds % workers
+    ways = min(workers // max(folds - even, 1), values)
+    whole = [(fold, slice(None)) for fold in range(even)]
+    return whole + [(f, slice(k, None, ways)) for f in range(even, folds) for k in range(ways)]
 
 
 def _score(estimator: Any, model: Fitted, sample: Sample, scorer: Any) -> float:
