@@ -56,6 +56,7 @@ def column(vector):
         lambda w: ";".join(map(repr, w)).replace(".", ","),
         lambda w: '"","x"\n' + "".join(f'"{i}",{x!r}\n' for i, x in enumerate(w, 1)),
         lambda w: np.array2string(np.array(w), precision=17, max_line_width=30),
+        lambda w: np.array_repr(np.array(w), precision=17),
         json.dumps,
         lambda w: json.dumps([w]),
         lambda w: json.dumps({"w": w}).encode("utf-8-sig"),

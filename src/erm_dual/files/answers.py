@@ -37,6 +37,7 @@ def read_answer(path: str, name: str | None = None) -> dict[str, Any]:
     text = "" if archives.is_archive(content) else decode(path, content).strip()
     if name is None or text.startswith("{"):
         return parse_answer(text, path)
+    text = text[6:-1] if text.startswith("array([") and text.endswith("])") else text
     if not text.startswith("["):
         return {name: parse_array(path, content)}
     if "," not in text:  # as NumPy prints an array

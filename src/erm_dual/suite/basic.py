@@ -110,11 +110,9 @@ def _with_kernels() -> Iterator[Case]:
     )
     draft = Draft("polynomial", "hinge", n=14, d=4).with_weighty_ends()
     draft.X = np.round(8 * draft.X) / 8  # the kernel's values are then exact in float32 too
-    yield (
-        draft.case(
-            _GRADE,
-            "(gamma x'x + coef0)^degree: catches a lost gamma or coef0, and a unit diagonal.",
-            intercept=True,
-            kernel={"name": "polynomial", "gamma": 0.5, "degree": 2, "coef0": 1.5},
-        )
+    yield draft.case(
+        _GRADE,
+        "(gamma x'x + coef0)^degree: catches a lost gamma or coef0, and a unit diagonal.",
+        intercept=True,
+        kernel={"name": "polynomial", "gamma": 0.5, "degree": 2, "coef0": 1.5},
     )

@@ -17,7 +17,7 @@ from erm_dual.problem import Problem
 from erm_dual.text import Printable
 from erm_dual.validation.certification import Certification
 from erm_dual.validation.certify import certify
-from erm_dual.validation.optimum import Optimum, find_optimum
+from erm_dual.validation.optimum import Optimum, find_optimum, tried_harder
 
 #: From the mildest to the harshest. The last is run only on request.
 GRADES = ("basic", "degenerate", "badly_scaled")
@@ -103,7 +103,8 @@ class Case:
 
     @cached_property
     def _optimum(self) -> Optimum:
-        return find_optimum(self.problem, 1e-12, Candidate())
+        best = find_optimum(self.problem, 1e-12, Candidate())
+        return best if best.is_reached else tried_harder(best)
 
     @property
     def expect(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from erm_dual.problem import Problem, checks
 from erm_dual.problem.problem import require_problem
 from erm_dual.validation.certification import Certification
 from erm_dual.validation.judgement import Judgement, judge_half
-from erm_dual.validation.optimum import find_optimum, with_row_cache
+from erm_dual.validation.optimum import find_optimum, tried_harder, with_row_cache
 
 
 def certify(
@@ -49,6 +49,8 @@ def certify(
         # The first bracket nearly always will do. The last serves an answer that is close to tol.
         for share, slack in ((1 / 20, 0.002 * (alpha is None)), (1 / 20, 0.0), (1 / 500, 0.0)):
             optimum = find_optimum(cached, share * tol, start, time_limit, slack)
+            if not optimum.is_reached and time_limit is None:
+                optimum = tried_harder(optimum)
             judgements = [half and judge_half(optimum, half, tol) for half in halves]
             if not optimum.is_reached or all(_is_sharp(half, tol) for half in judgements):
                 break

@@ -1,7 +1,6 @@
 """Brackets P* between a dual and a primal value, with every rounding error counted."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,28 +63,36 @@ def find_optimum(
     slack: float = 0.0,
 ) -> Optimum:
     """Solve to a relative gap: `accuracy`, or `slack` times the start's suboptimality if more."""
-    accuracy, design = max(accuracy, FINEST), problem.design
+    design = problem.design
     has_cache = isinstance(design, Gram) and len(design.values.cache) > 0
-    solve = partial(solve_quietly, problem, tol=accuracy, time_limit=time_limit)
-    solution = solve(
-        FromAnAnswer(start, slack), memory={"gram": (design, design)} if has_cache else None
+    solution = solve_quietly(
+        problem,
+        FromAnAnswer(start, slack),
+        max(accuracy, FINEST),
+        time_limit=time_limit,
+        memory={"gram": (design, design)} if has_cache else None,
     )
+    return _bracket(solution.certificate, solution.tol, solution.status == "infeasible")
+
+
+@np.errstate(all="ignore")
+def tried_harder(optimum: Optimum) -> Optimum:
+    """Where rounding stopped a solve, one without its start may come closer."""
+    problem, accuracy = optimum.problem, optimum.accuracy
+    solution = solve_quietly(problem, tol=accuracy)
     best = solution.certificate
-    if solution.status == "not_converged" and time_limit is None:
-        solution = solve()  # where rounding decides, it may go better without the start
-        best = (
-            solution.certificate
-            if solution.status == "optimal"
-            else best.merged(solution.certificate)
-        )
-        if solution.status == "not_converged" and problem.loss.kink_at_unit_margin:
-            best = _clear_of_the_kink(best, accuracy)
-    accuracy, primal, dual = solution.tol, best.primal.value, best.dual.value
-    low = dual - uncertainty(best, dual, accuracy)
-    high = primal + uncertainty(best, primal, accuracy)
+    if solution.status == "not_converged":
+        best = best.merged(optimum.certificate)
+        best = _clear_of_the_kink(best, accuracy) if problem.loss.kink_at_unit_margin else best
+    return _bracket(best, accuracy, solution.status == "infeasible")
+
+
+def _bracket(best: Certificate, accuracy: float, is_infeasible: bool) -> Optimum:
+    low = best.dual.value - uncertainty(best, best.dual.value, accuracy)
+    high = best.primal.value + uncertainty(best, best.primal.value, accuracy)
     if not (best.dual.is_balanced and 0 < low <= high):  # P* >= 0, since no loss is negative
         low = 0.0
-    return Optimum(best, accuracy, low, high, solution.status == "infeasible")
+    return Optimum(best, accuracy, low, high, is_infeasible)
 
 
 def with_row_cache(problem: Problem) -> Problem:

@@ -64,13 +64,18 @@ class _Inquiry:
         excess = judgement.suboptimality.lower
         self._bar = min(excess / 100, max(tol, min(excess / 1e4, 1e-4)))
         self._accuracy = min(self._bar / 100, tol / 20)
-        self._optimum = find_optimum(optimum.problem, self._accuracy, optimum.point, time_limit)
+        self._optimum = optimum
+        if optimum.is_reached and optimum.accuracy > self._accuracy:
+            finer = find_optimum(optimum.problem, self._accuracy, optimum.point, time_limit)
+            self._optimum = min(optimum, finer, key=lambda best: best.high - best.low)
 
     def findings(self) -> Iterator[Diagnosis]:
         """The most specific first. With few columns, some lam or scale fits almost any answer."""
         optimum, half = self._optimum, self._half
         yield from self._proved(unrounded(optimum, half))
         yield from self._proved(conventions(optimum, half))
+        if optimum.high - optimum.low > self._bar * optimum.low:
+            return  # its neighbours would not be solved closely enough either
         lam, is_usual = self._other_lam()
         yield from [lam] if lam and is_usual else []
         yield from self._proved(neighbours(optimum.problem, half))

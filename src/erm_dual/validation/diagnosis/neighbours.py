@@ -103,11 +103,12 @@ def _other_losses(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
     if "epsilon" in loss.parameters:
         tubes = (losses.EpsilonInsensitive, losses.SquaredEpsilonInsensitive)
         others += [tube(loss.parameters["epsilon"]) for tube in tubes]
+    # The hard margin is the hinge at a small lam, and the Poisson loss needs counts.
+    unfit = (losses.HardMargin, losses.Poisson) if problem.y.min() <= 0 else losses.HardMargin
     for other in dict.fromkeys(others):
-        is_hard = isinstance(other, losses.HardMargin)
-        if other != loss and not (isinstance(other, losses.Poisson) and problem.y.min() <= 0):
+        if other != loss and not isinstance(other, unfit):
             claim = f"it solves the problem with another loss: {other!r}, not {loss!r}"
-            yield "other_loss", claim, problem._replace(loss=other, has_hard_margin=is_hard)
+            yield "other_loss", claim, problem._replace(loss=other, has_hard_margin=False)
 
 
 def named_ratios(problem: Problem) -> dict[str, float]:
