@@ -160,6 +160,15 @@ def test_a_fold_may_lack_a_class():
     assert fitted.cv_scores_.min() > 0.85
 
 
+def test_a_fold_without_weight_is_left_out():
+    X, y = real_data("squared")
+    fitted = ERMRegressor(C=[0.1, 1], cv=KFold(4)).fit(X, y, np.arange(148) >= 37)
+    without = ERMRegressor(C=[0.1, 1], cv=KFold(3)).fit(X[37:], y[37:])
+    assert_allclose(fitted.cv_scores_, without.cv_scores_, atol=1e-3)
+    with pytest.raises(ed.InputError, match="scoring must take sample_weight"):
+        fitted.set_params(scoring=lambda model, X, y: 0.0).fit(X, y, 2.0)
+
+
 def test_a_warm_start_saves_steps_and_survives_other_data():
     fitted = ERMClassifier(warm_start=True, backend="sdca").fit(WINE_X, WINE_Y)
     cold = fitted.n_iter_
@@ -221,6 +230,8 @@ WITH_NAN = np.where(np.arange(178)[:, None] == 150, np.nan, WINE_X)
         ({}, WINE_X[:, :2], WINE_X[:, 0], "continuous"),
         ({}, WINE_X[:3], ["a", np.nan, "b"], "NaN"),
         ({}, WINE_X[:3], ["a", None, "b"], "missing labels"),
+        ({}, WINE_X[:3], pd.Series(["a", None, "b"], dtype="string"), "missing labels"),
+        ({}, np.ma.masked_greater(WINE_X, 3), WINE_Y, "masked"),
         ({}, WINE_X[:3], [1, 1, 1], "one class"),
         ({}, WINE_X, WINE_Y[1:], "inconsistent numbers"),
     ],

@@ -142,6 +142,12 @@ def test_a_warm_start_saves_steps_and_survives_another_kernel():
         assert value == pytest.approx(expected, rel=2e-6)
 
 
+def test_gamma_is_resolved_on_all_the_rows_and_reaches_a_kernel_object():
+    assert ERMClassifier(kernel="rbf").fit(X, y).kernel_.gamma == pytest.approx(1 / (64 * X.var()))
+    fitted = ERMRegressor(kernel=ed.kernels.Polynomial(degree=2), gamma=0.5).fit(X, y)
+    assert fitted.kernel_ == ed.kernels.Polynomial(0.5, degree=2)
+
+
 def test_a_model_without_support_vectors_predicts_its_intercept():
     fitted = ERMRegressor(ed.losses.EpsilonInsensitive(9), kernel="rbf").fit(X, y)
     assert len(fitted.support_) == 0

@@ -56,7 +56,7 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         Cs, cores = inputs.values_of_C(self.C), inputs.cores(self)
         X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
-        weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(y))
+        weights = inputs.weights(sample_weight, len(y))
         sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
         trainer = Trainer(inputs.statement(self), inputs.options(self))
         if kernel is not None or len(Cs) > 1 or sample.is_multiclass:

@@ -28,8 +28,8 @@ _ODDS_FACTOR = {"logistic": 1.0, "exponential": 2.0}
 _MOST_SCORES = 10_000_000
 
 
-def _odds_factor(estimator: Any) -> float:
-    name = getattr(estimator.loss, "name", estimator.loss)
+def _odds_factor(model: Any) -> float:
+    name = getattr(model.loss, "name", model.loss)
     if name not in _ODDS_FACTOR:
         raise AttributeError(f"only these losses give probabilities: {', '.join(_ODDS_FACTOR)}")
     return _ODDS_FACTOR[name]
@@ -52,7 +52,8 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
             blocks of rows, or "precomputed".
         fit_intercept: whether there is an intercept. It is never penalized.
         tol: the relative duality gap to prove.
-        gamma, degree, coef0: as in SVC, for a kernel that is given by name.
+        gamma, degree, coef0: as in SVC, for a kernel that has them. Any that is set overrides a
+            kernel object's own.
         H: as in `Problem`.
         class_weight: "balanced", or a dict from labels to factors of their rows' weights.
         cv, scoring: as in GridSearchCV, for a list of C.
@@ -90,7 +91,8 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve and certify. If it fails, the estimator stays as it was."""
-        return super().fit(X, labels.unmerged(y), sample_weight)
+        labels.require_no_gaps(y)
+        return super().fit(X, y, sample_weight)
 
     def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:
         found, places = labels.encoded(y)
@@ -154,7 +156,7 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
 
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
-        odds = _odds_factor(self) * self.decision_function(X)
+        odds = _odds_factor(self._model) * self.decision_function(X)
         odds = np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
         return np.asarray(log_softmax(log_expit(odds), axis=1))
 

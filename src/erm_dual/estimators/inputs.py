@@ -1,14 +1,15 @@
 """From an estimator's parameters and arrays to what `Problem` and `solve` take."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_random_state, validate_data
 
+from erm_dual.arrays import Floats
 from erm_dual.compiled.threads import default_threads
 from erm_dual.errors import InputError
 from erm_dual.estimators.cores import Cores
@@ -17,6 +18,7 @@ from erm_dual.losses import as_loss
 from erm_dual.problem import checks
 
 _FLOATS = [np.float64, np.float32]
+_KERNEL_DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
 
 
 @contextmanager
@@ -33,6 +35,11 @@ def arrays(estimator: Any, *data: Any, **options: Any) -> Any:
 
     Whether X is finite is left to the pass that wraps it.
     """
+    for name, array in zip("Xy", data, strict=False):
+        if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(
+            array
+        ):  # scikit-learn would read what is under the mask
+            raise InputError(f"{name} has masked (missing) entries")
     with as_input_errors():
         return validate_data(
             estimator,
@@ -59,8 +66,14 @@ def _are_ready(X: Any, *y: Any) -> bool:
     )
 
 
+def weights(sample_weight: Any, n: int) -> Floats | None:
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n, sample_weight)
+    return None if sample_weight is None else checks.sample_weights(sample_weight, n)
+
+
 def values_of_C(C: Any) -> list[float]:
-    listed = C if isinstance(C, Iterable) and not isinstance(C, str) else [C]
+    listed = np.array(C, dtype=object, ndmin=1)
     if values := [checks.positive_number("C", value) for value in listed]:
         return values
     raise InputError("C is an empty list")
@@ -75,14 +88,16 @@ def cores(estimator: Any) -> Cores:
 
 
 def kernel(estimator: Any) -> Kernel | None:
-    """One that is given by name takes those of gamma, degree and coef0 that it has."""
+    """With whichever of gamma, degree and coef0 it has and the estimator sets."""
     if estimator.kernel is None:
         return None
-    made = as_kernel(estimator.kernel)
-    if not isinstance(estimator.kernel, str):
-        return made
-    settings = {name: getattr(estimator, name) for name in made.parameters}
-    return as_kernel({"name": made.name, **settings})
+    given = as_kernel(estimator.kernel)
+    changes = {
+        name: value
+        for name, default in _KERNEL_DEFAULTS.items()
+        if name in given.parameters and (value := getattr(estimator, name)) != default
+    }
+    return type(given)(**given.parameters | changes) if changes else given
 
 
 def statement(estimator: Any) -> dict[str, Any]:

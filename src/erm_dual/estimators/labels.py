@@ -11,11 +11,14 @@ from erm_dual.arrays import Floats, Indices
 from erm_dual.errors import InputError
 from erm_dual.estimators.parts import Sample
 
+_UNSORTABLE = "Unknown label type: y has NaN or missing labels, or some that cannot be sorted"
 
-def unmerged(y: Any) -> Any:
-    """A list that mixes text with NaN or numbers, kept so: NumPy would make text of them all."""
+
+def require_no_gaps(y: Any) -> None:
+    """Before NumPy makes text of a NaN or a number among text, or pandas.NA trips it up."""
     is_mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
-    return np.array(y, dtype=object) if is_mixed else y
+    if is_mixed or (hasattr(y, "isna") and np.any(y.isna())):
+        raise InputError(_UNSORTABLE)
 
 
 def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
@@ -24,9 +27,7 @@ def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
         try:
             places = {label: k for k, label in enumerate(sorted(set(y)))}
         except TypeError as error:
-            raise InputError(
-                "Unknown label type: y has missing labels, or labels that cannot be sorted together"
-            ) from error
+            raise InputError(_UNSORTABLE) from error
         if not all(isinstance(label, Real | np.bool_) for label in places):
             found = np.fromiter(places, object)
             return found, np.fromiter(map(places.__getitem__, y), np.intp, len(y))

@@ -27,8 +27,10 @@ def cross_validate(
         scorer = None if estimator.scoring is None else get_scorer(estimator.scoring)
         splitter = check_cv(estimator.cv, sample.y, classifier=is_classifier(estimator))
         folds = list(splitter.split(sample.X, sample.y))
+    if (s := sample.weights) is not None:  # rows of weight 0 are as if absent
+        folds = [(train, test) for train, test in folds if s[train].any() and s[test].any()]
     if not folds:
-        raise InputError("cv gives no folds; a generator of them can be used only once")
+        raise InputError("cv gives no fold with rows of positive weight on both sides")
 
     def scored(share: Iterator[tuple[int, slice]], cores: Cores) -> Iterator[list[float]]:
         for fold, points in share:
@@ -60,7 +62,12 @@ def _score(estimator: Any, model: Fitted, sample: Sample, scorer: Any) -> float:
     stand_in._fitted, stand_in.n_features_in_ = model, sample.X.shape[1]
     y = sample.y if sample.labels is None else sample.labels[sample.y]
     weighted = {} if sample.weights is None else {"sample_weight": sample.weights}
-    return float(scorer(stand_in, sample.X, y, **weighted))
+    try:
+        return float(scorer(stand_in, sample.X, y, **weighted))
+    except TypeError as error:
+        if "sample_weight" not in str(error):
+            raise
+        raise InputError(f"scoring must take sample_weight, as fit does: {error}") from error
 
 
 def best_C(Cs: Sequence[float], scores: Floats) -> float:
