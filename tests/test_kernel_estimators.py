@@ -125,6 +125,16 @@ def test_a_list_of_C_is_searched_as_by_a_grid():
     assert_allclose(fitted.cv_scores_.mean(1), grid.cv_results_["mean_test_score"], rtol=1e-4)
 
 
+def test_a_scorer_gets_the_callers_rows_though_training_used_a_table():
+    def scorer(model, rows, labels):
+        return np.average(model.predict(rows) == labels, weights=rows.sum(axis=1) ** 4)
+
+    estimator = ERMClassifier(kernel="rbf", gamma=0.5, tol=1e-9)
+    grid = GridSearchCV(estimator, {"C": [0.3, 3]}, scoring=scorer, cv=3).fit(X, y)
+    fitted = estimator.set_params(C=[0.3, 3], scoring=scorer, cv=3).fit(X, y)
+    assert_allclose(fitted.cv_scores_.mean(1), grid.cv_results_["mean_test_score"])
+
+
 def test_pairwise_odds_that_agree_give_the_probabilities_that_they_came_from():
     labels = np.repeat([0, 1, 2], [1, 3, 4])
     for loss in ("logistic", "exponential"):

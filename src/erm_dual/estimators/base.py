@@ -17,7 +17,7 @@ from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.proof import Proof
-from erm_dual.estimators.selection import best_C, cross_validate
+from erm_dual.estimators.selection import Given, best_C, cross_validate
 from erm_dual.estimators.sharing import classes_share, share
 from erm_dual.estimators.training import Trainer
 from erm_dual.kernels import Kernel, Precomputed
@@ -69,7 +69,7 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             cores = cores._replace(cache_size=shared.cache_size)
         self.__dict__.pop("cv_scores_", None)
         if len(Cs) > 1:
-            self.cv_scores_ = cross_validate(self, trainer, sample, Cs, cores)
+            self.cv_scores_ = cross_validate(self, trainer, sample, Cs, cores, Given(X, kernel))
             Cs = [best_C(Cs, self.cv_scores_)]
         if checks.flag("warm_start", self.warm_start):
             trainer = replace(trainer, previous=getattr(self, "_fitted", None))

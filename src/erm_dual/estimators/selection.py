@@ -2,25 +2,48 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.errors import InputError
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.inputs import as_input_errors
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.training import Trainer
+from erm_dual.kernels import Kernel, Precomputed
 from erm_dual.problem.design import Design
 
 
+class Given(NamedTuple):
+    """The caller's own X and kernel. Training may use stand-ins, but a scorer must get these."""
+
+    X: Matrix
+    kernel: Kernel | None
+
+    def restored(
+        self, models: list[Fitted], train: Indices, test: Indices
+    ) -> tuple[list[Fitted], Matrix]:
+        """A fold's models, and the X of its test rows."""
+        X, kernel = self
+        if isinstance(kernel, Precomputed):
+            return [model.with_kernel(kernel, None) for model in models], X[np.ix_(test, train)]
+        rows = None if kernel is None else X[train]
+        return [model.with_kernel(kernel, rows) for model in models], X[test]
+
+
 def cross_validate(
-    estimator: Any, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores
+    estimator: Any,
+    trainer: Trainer,
+    sample: Sample,
+    Cs: Sequence[float],
+    cores: Cores,
+    given: Given,
 ) -> Floats:
     """The score of each C (rows) on each fold (columns)."""
     with as_input_errors():
@@ -37,6 +60,9 @@ def cross_validate(
             train, test = folds[fold]
             models = estimator._train(trainer, sample.take(train), Cs[points], cores)
             held_out = sample.take(test)
+            if scorer is not None:
+                models, X = given.restored(models, train, test)
+                held_out = held_out._replace(X=X)
             yield [_score(estimator, model, held_out, scorer) for model in models]
 
     size = 0 if sample.is_multiclass else trainer.size(sample)  # the classes fill the cores

@@ -15,10 +15,11 @@ from erm_dual.estimators.parts import Part, Sample
 from erm_dual.kernels import Kernel, Linear
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
+from erm_dual.solving.choice import NATIVE
 from erm_dual.solving.path import path
 from erm_dual.solving.solve import solve_quietly, warn_unless_proved
 
-#: A problem with at most this many rows is solved to the last digits, in about a millisecond.
+#: A problem of at most so many rows is solved to the last digits, which takes a few milliseconds.
 _FEW_ROWS, _EXACT = 100, 1e-12
 
 
@@ -36,6 +37,8 @@ class Trainer:
 
     def size(self, sample: Sample) -> int:
         """The entries that a pass over a problem reads, or 0 if only one thread may read them."""
+        if str(self.options["backend"]).lower() not in NATIVE:
+            return 0
         if (kernel := self._nonlinear_kernel) is None:
             return int(sample.X.size)
         return len(sample.y) ** 2 * kernel.thread_safe
