@@ -198,14 +198,13 @@ BAD = [
     ({"sample_weight": np.zeros(60)}, "sample_weight is all zero"),
     ({"sample_weight": np.ones(3)}, "sample_weight must have one entry"),
     ({"H": np.eye(4)}, r"H must have shape \(5,\) or \(5, 5\)"),
-    ({"H": [1, 1, 0, 1, 1]}, "H is not positive definite: its diagonal entry 2 is 0"),
+    ({"H": [1, 1, -2, 1, 1]}, "H is indefinite.*its diagonal entry 2 is -2"),
     ({"H": changed(np.eye(5), (0, 1), 0.5)}, r"H is not symmetric: H\[0, 1\] is 0.5"),
     ({"H": changed(np.eye(5), (2, 1), np.nan)}, r"H\[2, 1\] is NaN"),
-    ({"H": 2 - np.eye(5)}, "H is not positive definite"),
-    ({"H": 0.1 * LAPLACIAN}, "H is not positive definite"),
-    *(
-        ({"X": np.ones((60, 100)), "H": sp.kron(sp.eye(20), block)}, "H is not positive definite")
-        for block in (0.1 * LAPLACIAN, LAPLACIAN, LAPLACIAN - 0.5 * np.eye(5))
+    ({"H": 2 - np.eye(5)}, "H is indefinite.*eigenvalue -1"),
+    (
+        {"X": np.ones((60, 100)), "H": sp.kron(sp.eye(20), LAPLACIAN - 0.5 * np.eye(5))},
+        "H is indefinite.*eigenvalue -0.5",
     ),
 ]
 

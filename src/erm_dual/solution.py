@@ -110,8 +110,9 @@ class Solution(Printable):
 
     @cached_property
     def multipliers(self) -> dict[str, Floats]:
-        """The multipliers of the primal's constraints: "scores", or "margin" and "slack"."""
-        return self.problem.multipliers(self.alpha)
+        """By name: "scores", or "margin" and "slack"; and with l1 or bounds, mu as "penalty"."""
+        mu = self.certificate.dual.mu
+        return self.problem.multipliers(self.alpha) | ({} if mu is None else {"penalty": mu})
 
     @cached_property
     def model(self) -> Model:

@@ -8,17 +8,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from erm_dual.backends.frame import Frame
+from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.newton.backend import newton, suits_row_space
 from erm_dual.backends.newton.hessian import factoring_cost
 from erm_dual.backends.newton.systems import costs
 from erm_dual.backends.newton.working_set import STEP_OVERHEAD
-from erm_dual.backends.protocol import Run
+from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.sdca import SDCA
 from erm_dual.backends.sdca.backend import Ascent
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
-
 
 #: Where Newton costs more passes than this, a few of SDCA cost little, and beat any forecast.
 _DEAR = 30
@@ -28,13 +27,19 @@ _DEAR = 30
 class Auto:
     name = "auto"
 
-    def refusal(self, problem: Problem) -> None:
+    def refusal(self, problem: Problem) -> str | None:
+        if (native := native_refusal(problem)) and (conic := _conic().refusal(problem)):
+            return f"natively {native}, and otherwise {conic}"
         return None
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         if run.start is not None and (source := run.memory.get("start from")):
             run.report(source, 0, math.inf, 0.0)
             yield run.start  # a path's prediction, which may well be optimal
+        if native_refusal(problem):
+            run.report(_conic().name, 0, math.inf, 0.0)
+            yield from _conic().candidates(problem, run)
+            return
         frame, start = Frame(problem), run.start
         forecast = _Forecast(
             problem, run.tol, is_warm="start from" in run.memory and start is not None
@@ -53,11 +58,19 @@ class Auto:
         yield from newton(frame, run, start)
 
 
+def _conic() -> Backend:
+    from erm_dual.backends.conic import Conic  # importing cvxpy takes 0.4 s
+
+    return Conic("clarabel")
+
+
 class _Forecast:
     """What each method should cost, in passes of SDCA, from the shape of X and its rows' size."""
 
     def __init__(self, problem: Problem, tol: float, is_warm: bool) -> None:
         self._is_warm = is_warm
+        # Under l1 or bounds a step takes several solves, which matters once they are not tiny.
+        self._solves_per_step = 1 if problem.separable is None or problem.design.d < 200 else 2
         design, loss = self._design, self._loss = problem.design, problem.loss
         digits = self._digits = -math.log10(tol)
         is_entropic = loss.smooth and loss.never_flat and not loss.quadratic
@@ -72,7 +85,7 @@ class _Forecast:
         )
         self.sdca_passes = 3 + digits * (0.7 + (1.3 if loss.smooth else 0.9) * stiffness**0.75)
         self._gram = 0.0
-        if suits_row_space(design):  # dense rows are seldom as independent as their shape allows
+        if suits_row_space(problem):  # dense rows are seldom as independent as their shape allows
             self.sdca_passes += 60 * min(self._q, 1.0)
             self._gram = design.n * design.entries / 30
 
@@ -89,7 +102,7 @@ class _Forecast:
             # It must also find which rows are active, a few in each step.
             steps = min(3 * self._digits * (1 + min(free_rows, design.d) / 100) ** 0.6, 100)
             cost += steps * (sweep / 4 + self._system(min(free_rows, 2 * design.d)))
-        return float(cost / self._pass)
+        return float(cost / self._pass) * self._solves_per_step
 
     def _system(self, rows: float) -> float:
         if self._gram:

@@ -11,6 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from erm_dual.arrays import EPS
 from erm_dual.backends import substitutions
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
@@ -97,7 +98,9 @@ class Conic:
             .then(substitutions.with_unit_targets)
         )
         design, variants = plain.problem.design, [plain]
-        if not design.is_sparse or design.n * design.d <= _SMALL:
+        if not problem.has_definite_quadratic_penalty:
+            variants.insert(0, plain.then(substitutions.with_unit_columns))
+        elif not design.is_sparse or design.n * design.d <= _SMALL:
             variants.insert(0, plain.then(substitutions.whitened))
         n = float(design.n)
         for variant in variants:
@@ -110,7 +113,9 @@ class Conic:
                     scaled, factor = variant.then(partial(substitutions.with_lam_times, scale)), 1.0
                 formulation = FORMULATIONS[self.form](scaled.problem, factor)
                 for settings in _SETTINGS.get(self.name.upper(), [{}]):
-                    yield scaled.restore(self._solve(formulation, settings, run))
+                    point = self._solve(formulation, settings, run)
+                    for snapped in _on_kinks(scaled.problem, point):
+                        yield _on_bounds(problem, scaled.restore(snapped))
                     if run.time_left() <= 0:
                         return
                 if next_size is not None:
@@ -137,6 +142,27 @@ class Conic:
         with np.errstate(all="ignore"):  # it evaluates the objective, perhaps outside its domain
             program.unpack(solution)
         return formulation.read()
+
+
+def _on_kinks(problem: Problem, point: Candidate) -> Iterator[Candidate]:
+    """A conic solver's zeros are only tiny. Make exact those that mu confirms, and then fewer."""
+    h, (w, _, alpha) = problem.separable, point
+    if h is None or w is None or alpha is None:
+        yield point
+        return
+    mu = problem.conjugate_penalty(problem.design.combine(problem.sample_weight * alpha), w).mu
+    for reach in (1e-2, 1e-6):
+        snapped = h.snapped(w, np.full(len(w), reach * max(np.abs(w).max(), 1.0)))
+        left, right = h.slopes(snapped)
+        yield point._replace(w=np.where((left < mu) & (mu < right) | (reach < 1e-3), snapped, w))
+    yield point
+
+
+def _on_bounds(problem: Problem, point: Candidate) -> Candidate:
+    """A change of units may leave w_j a rounding away from its bound."""
+    if problem.separable is None or point.w is None:
+        return point
+    return point._replace(w=problem.separable.snapped(point.w, 4 * EPS * np.abs(point.w)))
 
 
 def _was_interrupted(solver: str, result: Any) -> bool:

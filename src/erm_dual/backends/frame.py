@@ -17,6 +17,12 @@ def first_intercept(problem: Problem) -> float:
     return problem.loss.score_of(float(problem.sample_weight.dot(problem.y)) / problem.total_weight)
 
 
+def native_refusal(problem: Problem) -> str | None:
+    if problem.separable is not None and not problem.metric.is_diagonal:
+        return "it takes l1 and bounds only with a diagonal H"
+    return None
+
+
 class Frame:
     """The problem's rows, centred if it has an intercept. Only b differs from the caller's."""
 
@@ -38,9 +44,7 @@ class Frame:
 
     def recover(self, alpha: Floats) -> Floats:
         """w(alpha), from this frame's rows."""
-        return self.problem.recover_from_sum(
-            self.design.combine(self.problem.sample_weight * alpha)
-        )
+        return self.problem._replace(design=self.design).recover(alpha)
 
     def multipliers_of(self, start: Candidate | None) -> Floats:
         if start is None or start.alpha is None:

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 
+from erm_dual.arrays import EPS
 from erm_dual.backends.frame import Frame
 from erm_dual.certificate.judge import Candidate
 from erm_dual.losses.base import ResidualLoss
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
+from erm_dual.problem.factoring import as_metric
 from erm_dual.problem.features import factored
 from erm_dual.problem.geometry import gram
 from erm_dual.problem.metric import Dense, Identity
@@ -83,7 +86,10 @@ def with_unit_targets(problem: Problem) -> Substitution:
         return Candidate(w, point.intercept * size + centre, alpha)
 
     scaled = problem._replace(
-        y=(problem.y - centre) / size, loss=loss, lam=problem.lam * size**2 / unit
+        y=(problem.y - centre) / size,
+        loss=loss,
+        lam=problem.lam * size**2 / unit,
+        separable=problem.separable and problem.separable.rescaled(size, 1 / unit),
     )
     return Substitution(scaled, restore, unit)
 
@@ -94,7 +100,43 @@ def with_lam_times(factor: float, problem: Problem) -> Substitution:
     def restore(point: Candidate) -> Candidate:
         return point if point.alpha is None else point._replace(alpha=point.alpha / factor)
 
-    return Substitution(problem._replace(lam=problem.lam * factor), restore, 1 / factor)
+    separable = problem.separable and problem.separable.rescaled(1.0, factor)
+    scaled = problem._replace(lam=problem.lam * factor, separable=separable)
+    return Substitution(scaled, restore, 1 / factor)
+
+
+def with_room_in_the_margin(problem: Problem, room: float) -> Substitution:
+    """A hard margin of 1 + room, where bounds forbid scaling a nearly feasible w up."""
+    h = problem.separable
+    if not problem.has_hard_margin or h is None or h.is_conic:
+        return Substitution(problem)
+
+    def restore(point: Candidate) -> Candidate:
+        if point.w is None:
+            return point
+        w = h.snapped(point.w * (1 + room), 4 * EPS * np.abs(point.w))
+        return Candidate(w, point.intercept * (1 + room), point.alpha)
+
+    return Substitution(problem._replace(separable=h.rescaled(1 + room, 1 / (1 + room))), restore)
+
+
+def with_unit_columns(problem: Problem) -> Substitution:
+    """As much of `whitened` as keeps l1, bounds and sparsity: each w_j in a unit of its own."""
+    X, H, shares = problem.design.take(slice(None)), problem.metric, problem.sample_weight
+    squares = shares @ (X * X) / problem.total_weight + problem.lam * H.diagonal
+    unit = 2.0 ** np.round(-0.5 * np.log2(np.where(squares > 0, squares, 1.0)))
+
+    def restore(point: Candidate) -> Candidate:
+        return point if point.w is None else point._replace(w=point.w * unit)
+
+    scaled = problem._replace(
+        design=Design(sp.csr_array(X * unit) if problem.design.is_sparse else X * unit),
+        metric=as_metric(
+            H.diagonal * unit**2 if H.is_diagonal else H.matrix * unit * unit[:, None], len(unit)
+        ),
+        separable=problem.separable and problem.separable.rescaled(unit),
+    )
+    return Substitution(scaled, restore)
 
 
 class RowSpace:

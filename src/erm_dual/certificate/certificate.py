@@ -8,6 +8,8 @@ import numpy as np
 from erm_dual.arrays import EPS, Floats
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
+from erm_dual.problem.free_directions import free_columns
+from erm_dual.problem.metric import Semidefinite
 
 #: With an intercept, |sum s alpha| may be at most this share of sum s |alpha|.
 BALANCE_TOLERANCE = 1e-10
@@ -29,15 +31,22 @@ class DualPoint(NamedTuple):
     imbalance: float  #: (1/S) sum s alpha where there is an intercept, else 0
     size: float  #: (1/S) sum s |alpha|
     rounding: float  #: about the rounding error of D
+    mu: Floats | None = None  #: the multipliers of l1 and the bounds
+    #: The largest |N'(v - mu)| of a free direction of H, over the size of its terms.
+    free_imbalance: float = 0.0
 
     @classmethod
     def zero(cls, problem: Problem) -> "DualPoint":
-        """alpha = 0, which is always feasible. There D = 0, because inf phi = 0."""
-        return cls(np.zeros(problem.design.n), np.zeros(problem.design.d), 0.0, 0.0, 0.0, 0.0)
+        """alpha = 0 and mu = 0, which is always feasible. There D = inf h, because inf phi = 0."""
+        alpha, w, h = np.zeros(problem.design.n), np.zeros(problem.design.d), problem.separable
+        if h is None:
+            return cls(alpha, w, 0.0, 0.0, 0.0, 0.0)
+        return cls(alpha, w, h.value(h.clip(w)), 0.0, 0.0, 0.0, mu=w.copy())
 
     @property
     def is_balanced(self) -> bool:
-        return abs(self.imbalance) <= BALANCE_TOLERANCE * self.size
+        balanced = abs(self.imbalance) <= BALANCE_TOLERANCE * self.size
+        return balanced and self.free_imbalance <= BALANCE_TOLERANCE
 
 
 def risk_increase(problem: Problem, scores: Floats, error: Floats) -> float:
@@ -76,10 +85,7 @@ class Certificate(NamedTuple):
     def doubt(self) -> float:
         """What rounding may hide of the gap. An imbalance moves D's bound by b times itself."""
         primal, dual = self.primal, self.dual
-        metric_error = self.problem.lam * self.problem.metric.rounding(primal.w)
-        return (
-            abs(primal.intercept * dual.imbalance) + primal.rounding + dual.rounding + metric_error
-        )
+        return abs(primal.intercept * dual.imbalance) + primal.rounding + dual.rounding
 
     def proves(self, tol: float) -> bool:
         """Whether P - P* <= tol * P is proved, or P is 0 but for rounding."""
@@ -90,15 +96,19 @@ class Certificate(NamedTuple):
 
     @property
     def is_perfect_fit(self) -> bool:
-        """P* = 0 needs w = 0. The risk that remains must be what the last digits of b cause."""
-        primal = self.primal
-        if primal.w.any() or self.dual.alpha.any():
+        """P* = 0 needs H w = 0. Any risk that remains must come from the scores' last digits."""
+        problem, primal, dual = self
+        H, h, w = problem.metric, problem.separable, primal.w
+        is_free = isinstance(H, Semidefinite) and (H.null_part(w) == w).all()
+        if dual.alpha.any() or (w.any() and not is_free) or (h is not None and h.value(w) > 0):
             return False
-        error = 4 * EPS * np.maximum(np.abs(primal.scores), np.minimum(np.abs(self.problem.y), 1.0))
-        return primal.value <= risk_increase(self.problem, primal.scores, error)
+        size = np.maximum(np.abs(primal.scores), np.minimum(np.abs(problem.y), 1.0))
+        if isinstance(H, Semidefinite):
+            size += free_columns(problem.design, H.null)[1] @ np.abs(w[H.pins])
+        return problem.risk(primal.scores) <= risk_increase(problem, primal.scores, 4 * EPS * size)
 
     def merged(self, other: "Certificate") -> "Certificate":
         """The lower P with the higher D: any primal point pairs with any dual one."""
         primal = self.primal if self.primal.value < other.primal.value else other.primal
-        dual = self.dual if self.dual.value > other.dual.value else other.dual
+        dual = max(other.dual, self.dual, key=lambda point: (point.is_balanced, point.value))
         return Certificate(self.problem, primal, dual)

@@ -8,6 +8,7 @@ import numpy as np
 
 from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint, risk_increase
+from erm_dual.certificate.free_balance import free_imbalance
 from erm_dual.compiled.jit import kernel
 from erm_dual.kernels.definiteness import indefinite
 from erm_dual.problem import Problem, products
@@ -44,10 +45,13 @@ def evaluate(
         )
     all_squares, longest = design.magnitudes
     score_size = max(part[2] for part in parts) if exact else 2 * math.sqrt(longest * w.dot(w))
-    recovered = problem.recover_from_sum(np.asarray(combination))
-    penalty = problem.penalty(recovered)
-    dual, squares = _dual_point(problem, alpha, recovered, penalty, scores, exact)
-    value = dual.value
+    conjugate = problem.conjugate_penalty(np.asarray(combination), w)
+    dual, squares = _dual_point(problem, alpha, conjugate.w, conjugate.value, scores, exact)
+    value, penalty = dual.value, conjugate.value
+    if not problem.has_definite_quadratic_penalty:
+        imbalance, doubt = free_imbalance(problem, alpha, w, conjugate)
+        rounding = dual.rounding + doubt
+        dual = dual._replace(mu=conjugate.mu, free_imbalance=imbalance, rounding=rounding)
     # A score's error moves P by about |alpha| times itself. That of the combination, at most
     # EPS sum s |alpha| |x|, moves D by as much, plus its square over 2 lam.
     score_error = EPS * (score_size + abs(b))

@@ -9,6 +9,8 @@ from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate import polish
 from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
 from erm_dual.certificate.evaluation import Evaluation, evaluate, primal_point
+from erm_dual.certificate.free_balance import balanced
+from erm_dual.certificate.perfect_fit import perfect_fit
 from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
@@ -25,6 +27,8 @@ class Candidate(NamedTuple):
 def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     """Repair alpha, polish (w, b), and evaluate both on the problem's own data."""
     w, b, alpha = _completed(problem, candidate)
+    if problem.metric.null is not None:
+        alpha = balanced(problem, alpha, w)
     result = evaluate(problem, w, b, alpha, tol)
     exact = result.needs_more_digits
     if exact:
@@ -37,11 +41,10 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
         # Rounding the polished w and b moved the scores.
         scores = evaluate(problem, w, b, alpha, tol, exact).scores if exact else primal.scores
         primal = primal_point(problem, w, b, scores, (high - low) / 2, result.lasting_error)
-    certificate = Certificate(problem, primal, result.dual)
-    if result.dual.value <= 16 * certificate.doubt and not problem.loss.classification:
-        constant = _constant_model(problem)  # P* may be 0, which no relative gap can show
-        if constant.is_perfect_fit:
-            return constant
+    dual = result.dual if result.dual.is_balanced else DualPoint.zero(problem)
+    certificate = Certificate(problem, primal, dual)
+    if dual.value <= 16 * certificate.doubt:  # P* may be 0, which no relative gap can show
+        return perfect_fit(problem, primal) or certificate
     return certificate
 
 
@@ -51,6 +54,8 @@ def _completed(problem: Problem, candidate: Candidate) -> tuple[Floats, float, F
     b = float(b) if problem.intercept and abs(b) < np.inf else 0.0
     if w is not None and not w.dot(w) < np.inf:
         w = None
+    if w is not None and problem.separable is not None:
+        w = problem.separable.clip(w)
     scores = None if w is None else partial(problem.design.scores, w, b)
     if alpha is None:
         alpha = np.zeros(problem.design.n)
@@ -59,6 +64,7 @@ def _completed(problem: Problem, candidate: Candidate) -> tuple[Floats, float, F
     alpha = feasible_multipliers(problem, alpha, scores)
     if w is None:
         w = problem.recover(alpha)
+        w = w if problem.separable is None else problem.separable.clip(w)
         if problem.intercept:
             b += sum(polish.best_shifts(problem, problem.design.scores(w, b))) / 2
     return w, b, alpha
@@ -72,19 +78,10 @@ def _polished(problem: Problem, w: Floats, b: float, result: Evaluation, tol: fl
         b, scores, leeway = b + (low + high) / 2, scores + (low + high) / 2, (high - low) / 2
     point = primal_point(problem, w, b, scores, leeway)
     penalty = problem.penalty_at(w, b, scores) if problem.loss.kink_at_unit_margin else 0.0
-    if penalty > 0:
+    if 0 < penalty < np.inf:
         t = polish.best_scale(problem, scores, penalty, tol / 1000) * (1 + hair)
         scaled = primal_point(problem, t * w, t * b, t * scores, leeway)
-        if scaled.value < point.value * (1 + 4 * hair):
+        stays = problem.separable is None or problem.separable.keeps_bounds(w, t)
+        if stays and scaled.value < point.value * (1 + 4 * hair):
             return scaled
     return point
-
-
-def _constant_model(problem: Problem) -> Certificate:
-    """w = 0 with the best intercept, and alpha = 0."""
-    zeros, b, leeway = np.zeros(problem.design.n), 0.0, 0.0
-    for _ in range(2 * problem.intercept):  # the second search settles the last digits
-        low, high = polish.best_shifts(problem, zeros + b)
-        b, leeway = b + (low + high) / 2, (high - low) / 2
-    dual = DualPoint.zero(problem)
-    return Certificate(problem, primal_point(problem, dual.w.copy(), b, zeros + b, leeway), dual)

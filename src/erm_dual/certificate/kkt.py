@@ -1,8 +1,10 @@
 """The KKT conditions as named residuals, none of which depends on the units of the data.
 
-For a feasible point the last two are shares of the gap, which splits exactly as
+For a feasible point stationarity and slackness are shares of the gap, which splits exactly as
 
     P - D = (lam/2) |w - w(alpha)|_H^2 + (1/S) sum s_i [phi_i(z_i) + phi_i*(-alpha_i) + alpha_i z_i]
+
+plus h(w) + h*(mu) - mu'w, where h holds l1 and the bounds.
 """
 
 import math
@@ -36,21 +38,27 @@ class Residual:
 class KKT(Printable, Mapping[str, Residual]):
     """The residuals, as attributes and by name."""
 
-    primal_feasibility: Residual  #: the largest shortfall of a hard margin
+    primal_feasibility: Residual  #: the largest excess over a bound, or shortfall of a hard margin
     dual_feasibility: Residual  #: alpha's distance from its domain, over the largest |alpha|
     intercept_balance: Residual  #: |sum s alpha| / sum s |alpha|, if there is an intercept
     stationarity: Residual  #: (lam/2) |w - w(alpha)|_H^2 / P
     complementary_slackness: Residual  #: the mean Fenchel-Young gap of the rows, over P
+    #: With a singular H, the largest |N'(v - mu)| over the size of its terms.
+    free_direction_balance: Residual | None = None
+    #: With l1 or bounds, (h(w) + h*(mu) - mu'w) / P, which is 0 if mu is a subgradient of h.
+    penalty_slackness: Residual | None = None
 
     def __getitem__(self, name: str) -> Residual:
-        residual: Residual = vars(self)[name]
+        residual: Residual | None = vars(self)[name]
+        if residual is None:
+            raise KeyError(name)
         return residual
 
     def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
+        return (name for name, residual in vars(self).items() if residual)
 
     def __len__(self) -> int:
-        return len(vars(self))
+        return len(list(iter(self)))
 
     @property
     def ok(self) -> bool:
@@ -91,15 +99,25 @@ def kkt_residuals(certificate: Certificate, tol: float) -> KKT:
     error = primal.w - dual.w
     drift = problem.lam / 2 * error * problem.metric.apply(error)
 
-    objective = float(weights[counted] @ losses[counted]) + certificate.penalty
+    h, penalty, slack = problem.separable, certificate.penalty, None
+    feasibility = _residual(shortfall.max(), 1.0, 0.0, shortfall)
+    if h is not None and dual.mu is not None:
+        slack = h.values(primal.w) + h.conjugates(dual.mu) - dual.mu * primal.w
+        if (excess := np.abs(primal.w - h.clip(primal.w))).any():
+            feasibility = _residual(excess.max(), 1.0, 0.0, excess)
+            penalty = problem.penalty(h.clip(primal.w))
+
+    objective = float(weights[counted] @ losses[counted]) + penalty
     if certificate.is_perfect_fit:
         objective = math.inf
     return KKT(
-        _residual(shortfall.max(), 1.0, 0.0, shortfall),
+        feasibility,
         _residual(outside.max(), np.abs(dual.alpha[counted]).max(), 0.0, outside),
         Residual(_ratio(abs(dual.imbalance), dual.size), BALANCE_TOLERANCE),
         _residual(drift.sum(), objective, tol, drift),
         _residual(young.sum(), objective, tol, young),
+        None if problem.metric.null is None else Residual(dual.free_imbalance, BALANCE_TOLERANCE),
+        None if slack is None else _residual(slack.sum(), objective, tol, slack),
     )
 
 

@@ -1,7 +1,8 @@
 """Finds the multipliers that the gap proves to be zero at the optimum (gap-safe screening).
 
 P is strongly convex in w, so |w - w*|_H <= sqrt(2 gap / lam), which confines each optimal score to
-an interval. If phi is 0 on all of that interval, the row's optimal multiplier is 0.
+an interval. If phi is 0 on all of that interval, the row's optimal multiplier is 0. With a
+singular H there is no such interval.
 """
 
 import math
@@ -22,7 +23,7 @@ from erm_dual.problem.geometry import dual_square_norms
 def provably_zero(certificate: Certificate) -> Indices:
     """The rows whose multiplier is not 0 here, but is at every optimum."""
     problem, primal, dual = certificate
-    if problem.loss.never_flat or not certificate.gap < math.inf:
+    if problem.loss.never_flat or problem.metric.null is not None or not certificate.gap < math.inf:
         return np.empty(0, np.intp)
     code, scores, penalty = problem.code, primal.scores, certificate.penalty
     gap = abs(certificate.gap) + certificate.doubt + 8 * EPS * primal.value

@@ -41,6 +41,9 @@ class Witness(Printable):
     y: Floats
     weights: Floats
     residual: float  #: the largest coordinate of the sum, over the rows' extent along it
+    #: Set if the bounds on w are to blame. The sum is then not 0, but within the bounds its product
+    #: with w, the rows' mean margin, is at most this, which is below 1.
+    reach: float | None = None
 
     def __str__(self) -> str:
         cells = [
@@ -48,10 +51,12 @@ class Witness(Printable):
             for row, y, weight in zip(self.rows[:20], self.y, self.weights, strict=False)
         ]
         cells += [["...", "", ""]] * (len(self.rows) > 20)
-        return (
-            f"No hyperplane separates these {len(self.rows)} rows: their sum of weight * y * x is 0"
-            f" (to {self.residual:.0e}).\n" + table(["row", "y", "weight"], cells)
-        )
+        claim = f"No hyperplane separates these {len(self.rows)} rows: their sum of weight * y * x"
+        claim += f" is 0 (to {self.residual:.0e})."
+        if self.reach is not None:
+            claim = f"Within the bounds on w, the weighted mean margin of these {len(self.rows)}"
+            claim += f" rows is at most {self.reach:.6g}, which is below 1."
+        return f"{claim}\n{table(['row', 'y', 'weight'], cells)}"
 
 
 def find_witness(
@@ -70,12 +75,16 @@ def find_witness(
     while True:
         A, columns, origin, unit = _equations(problem, rows)
         target = np.eye(1, len(A), len(A) - 1)[0]
-        weights, distance = nnls(A, target, maxiter=30 * len(rows))
+        weights, distance = nnls(A, target, maxiter=30 * A.shape[1])
         if distance < 1e-8 and (witness := _checked(problem, rows, weights)):
             return witness
         # A row would lower the distance if it has a positive product with the residual.
         residual = (target - A @ weights) / unit
         w = np.zeros(problem.design.d)
+        if (
+            problem.separable is not None
+        ):  # the residual stands for the hyperplane -w / residual[-1]
+            w -= residual[-1] * problem.separable.knots[1]
         w[columns] = residual[:-2]
         scores = problem.design.scores(w, problem.intercept * residual[-2] - residual[:-2] @ origin)
         gain = np.where(counted, problem.y * scores + residual[-1], 0.0)
@@ -122,18 +131,27 @@ def _equations(problem: Problem, rows: Indices) -> tuple[Floats, Indices, Floats
         lengths = np.sqrt(problem.metric.diagonal)
         unit[:-2] = lengths * lengths[rows].max()
     unit[unit == 0] = 1.0
+    if problem.bounds is not None:  # w_j >= lower_j and -w_j >= -upper_j are more inequalities
+        for sign, ends in zip((1.0, -1.0), problem.bounds, strict=True):
+            finite = np.flatnonzero(np.isfinite(ends[columns]))
+            walls = np.zeros((len(A), len(finite)))
+            walls[finite, np.arange(len(finite))], walls[-1] = sign, sign * ends[columns][finite]
+            A = np.hstack([A, walls * unit[finite]])
     return A / unit[:, None], columns, origin, unit
 
 
 def _checked(problem: Problem, rows: Indices, weights: Floats) -> Witness | None:
     """Refine the weights to the last digit, and accept them only if the sum cancels to rounding."""
-    rows, weights = rows[weights > _TOLERANCE], weights[weights > _TOLERANCE]
+    used = weights > _TOLERANCE
+    if problem.bounds is None:  # the sum must cancel on the scale of its own rows
+        rows, weights, used = rows[used], weights[used], used[used]
     A = _equations(problem, rows)[0]
-    target = np.eye(1, len(A), len(A) - 1)[0]
-    weights = weights + np.linalg.lstsq(A, target - A @ weights)[0]
-    weights = np.maximum(weights, 0.0) / np.maximum(weights, 0.0).sum()
-    residual = float(np.abs(A[:-1] @ weights).max())
-    if not residual <= _TOLERANCE:
+    target, weights = np.eye(1, len(A), len(A) - 1)[0], weights * used
+    weights[used] += np.linalg.lstsq(A[:, used], target - A @ weights)[0]
+    weights = np.maximum(weights, 0.0) / np.maximum(weights[: len(rows)], 0.0).sum()
+    residual, lack = float(np.abs(A[:-1] @ weights).max()), float(A[-1] @ weights)
+    if not (residual <= _TOLERANCE and lack > 1e-12 * (np.abs(A[-1]) @ weights)):
         return None
-    kept = weights > 0
-    return Witness(rows[kept], problem.y[rows[kept]], weights[kept], residual)
+    kept = np.flatnonzero(weights[: len(rows)])
+    reach = 1 - lack if weights[len(rows) :].any() else None
+    return Witness(rows[kept], problem.y[rows[kept]], weights[kept], residual, reach)

@@ -35,7 +35,8 @@ def column(X: Rows, start: int, k: int) -> int:
     raise NotImplementedError("only compiled code can call this")
 
 
-def _pick(vector: Floats | None, j: int, default: float) -> float:
+def pick(vector: Floats | float | None, j: int, default: float) -> float:
+    """Entry j of a vector, a number that stands for all of its entries, or the default."""
     raise NotImplementedError("only compiled code can call this")
 
 
@@ -66,10 +67,12 @@ def _column(X: Any, start: Any, k: Any) -> Any:
     return lambda X, start, k: uint64(X.indices[start + uint64(k)])
 
 
-@compiled_form_of(_pick)
+@compiled_form_of(pick)
 def _pick_by_type(vector: Any, j: Any, default: Any) -> Any:
     if isinstance(vector, types.NoneType):
         return lambda vector, j, default: default
+    if isinstance(vector, types.Float):
+        return lambda vector, j, default: vector
     return lambda vector, j, default: vector[j]
 
 
@@ -85,7 +88,7 @@ def entry(X: Rows, start: int, k: int) -> tuple[int, float]:
     """The column and the float64 value of entry k of the row that begins at `start`."""
     j = column(X, start, k)
     value = np.float64(X.values[start + uint64(k)])
-    return j, (value - _pick(X.centre, j, 0.0)) * _pick(X.scale, j, 1.0)
+    return j, (value - pick(X.centre, j, 0.0)) * pick(X.scale, j, 1.0)
 
 
 @helper

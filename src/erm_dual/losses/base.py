@@ -88,6 +88,13 @@ class Loss(ABC):
     def check_targets(self, y: Floats, intercept: bool) -> None:  # noqa: B027
         """Raise InputError if these targets, those of positive weight, admit no minimizer."""
 
+    def escapes(self, y: Floats) -> Floats | None:
+        """For each row, the way (+1 or -1) in which phi falls for ever without reaching 0, or 0.
+
+        None if every phi_i has a minimizer. With a singular H it decides whether P has one.
+        """
+        return None
+
     def prediction(self, scores: Floats) -> Floats:
         """What a regression model predicts at these scores."""
         return scores

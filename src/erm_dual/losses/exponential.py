@@ -61,6 +61,9 @@ class Exponential(Loss):
     def curvature(self, alpha: float, y: float) -> float:
         return 1.0 / abs(alpha)
 
+    def escapes(self, y: Floats) -> Floats:
+        return y
+
     def cvxpy_value(self, z: Expression, y: Floats) -> Expression:
         import cvxpy as cp
 
@@ -107,6 +110,9 @@ class Poisson(Loss):
         return 1.0 / (y - alpha)
 
     # Both forms measure the rate in units of mean(y), which keeps the cones well scaled.
+
+    def escapes(self, y: Floats) -> Floats:
+        return -1.0 * (y == 0)
 
     def cvxpy_value(self, z: Expression, y: Floats) -> Expression:
         import cvxpy as cp

@@ -58,6 +58,9 @@ class Logistic(Loss):
         p = abs(alpha)
         return 1.0 / (p * (1.0 - p)) if 0.0 < p < 1.0 else math.inf
 
+    def escapes(self, y: Floats) -> Floats:
+        return y
+
     def cvxpy_value(self, z: Expression, y: Floats) -> Expression:
         import cvxpy as cp
 

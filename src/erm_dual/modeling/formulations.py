@@ -57,6 +57,10 @@ def primal_formulation(problem: Problem, scale: float) -> Formulation:
         b = variables["b"].value if problem.intercept else None
         return Candidate(variables["w"].value, 0.0 if b is None else float(b), alpha)
 
+    if (h := problem.separable) is not None:
+        w = variables["w"]
+        risk = risk + scale * h.l1 @ cp.abs(w) if h.has_l1 else risk
+        constraints |= _box(w, h.lower, h.upper, "w_")
     objective = cp.Minimize(risk + cp.sum_squares(_root(problem, scale) @ variables["w"]) / 2)
     return Formulation(
         cp.Problem(objective, list(constraints.values())), variables, constraints, read
@@ -68,23 +72,29 @@ def dual_formulation(problem: Problem, scale: float) -> Formulation:
 
     The last term is |u|^2 / 2, for a variable u tied to alpha by an equality. That avoids the
     n x n Gram matrix, and the equality's multiplier, -w, is better than w(alpha) at small lam.
+    For a singular H it also holds the equalities of the free directions.
     """
     y, weights, counted = problem.y, _row_weights(problem, scale), _counted(problem)
     # An SVM's variable is a = C s y alpha.
     name, factor = (
         ("a", weights * y) if isinstance(problem, SVM) else ("alpha", 1.0 * (weights > 0))
     )
-    variable, u = cp.Variable(len(y), name=name), cp.Variable(problem.design.d, name="u")
+    root = _root(problem, scale)
+    variable, u = cp.Variable(len(y), name=name), cp.Variable(root.shape[0], name="u")
     alpha = cp.multiply(_reciprocal(factor), variable)
     weighted = cp.multiply(weights, alpha)
 
-    constraints = {"recovery": _root(problem, scale).T @ u - _matrix(problem).T @ weighted == 0}
+    variables, excess = {name: variable, "u": u}, root.T @ u - _matrix(problem).T @ weighted
+    constraints, penalty = {}, cp.sum_squares(u) / 2
+    if (h := problem.separable) is not None:
+        mu = variables["mu"] = cp.Variable(problem.design.d, name="mu")
+        constraints, excess = _box(mu, *h.domain, "mu_"), excess + scale * mu
+        if not h.is_conic:
+            pieces = (cp.multiply(knot, mu) - h.values(knot) for knot in h.knots)
+            penalty = penalty + scale * cp.sum(cp.maximum(*pieces))
+    constraints["recovery"] = excess == 0
     ends = np.where(factor != 0, problem.domain, 0.0) * factor
-    low, high = ends.min(axis=0), ends.max(axis=0)
-    if len(bounded := np.flatnonzero(np.isfinite(low))):
-        constraints["lower"] = variable[bounded] >= low[bounded]
-    if len(bounded := np.flatnonzero(np.isfinite(high))):
-        constraints["upper"] = variable[bounded] <= high[bounded]
+    constraints |= _box(variable, ends.min(axis=0), ends.max(axis=0))
     if problem.intercept:
         constraints["intercept"] = cp.sum(weighted) == 0
 
@@ -96,12 +106,22 @@ def dual_formulation(problem: Problem, scale: float) -> Formulation:
         )
 
     conjugates = problem.loss.cvxpy_conjugate(alpha[counted], y[counted])
-    objective = cp.Maximize(-(weights[counted] @ conjugates) - cp.sum_squares(u) / 2)
+    objective = cp.Maximize(-(weights[counted] @ conjugates) - penalty)
     program = cp.Problem(objective, list(constraints.values()))
-    return Formulation(program, {name: variable, "u": u}, constraints, read)
+    return Formulation(program, variables, constraints, read)
 
 
 FORMULATIONS = {"primal": primal_formulation, "dual": dual_formulation}
+
+
+def _box(x: Expression, low: Floats, high: Floats, prefix: str = "") -> dict[str, Expression]:
+    """The constraints for the ends that are finite."""
+    constraints = {}
+    if len(bounded := np.flatnonzero(np.isfinite(low))):
+        constraints[f"{prefix}lower"] = x[bounded] >= low[bounded]
+    if len(bounded := np.flatnonzero(np.isfinite(high))):
+        constraints[f"{prefix}upper"] = x[bounded] <= high[bounded]
+    return constraints
 
 
 def _root(problem: Problem, scale: float) -> Matrix:

@@ -83,13 +83,15 @@ class Lagrangian(_Statement):
         *,
         z: Any = None,
         slack: Any = None,
+        u: Any = None,
         multipliers: dict[str, Any] | None = None,
     ) -> float:
         """L at a point, on the problem's own scale.
 
         Give the dual point as `alpha`, or as `multipliers` by name, like those of a solution.
         `z` defaults to the scores X w + b. In a soft-margin SVM `slack` takes its place, and
-        defaults to the least feasible one.
+        defaults to the least feasible one. `u`, the copy of w that l1 and the bounds act on,
+        defaults to w; another needs the multiplier "penalty".
         """
         problem, n = self.problem, self.problem.design.n
         w = checks.vector("w", w, problem.design.d, "columns")
@@ -102,15 +104,25 @@ class Lagrangian(_Statement):
             raise InputError(
                 f"{'z' if slack is None else 'slack'} is not a variable of this problem"
             )
+        penalty = self._penalty(w, u, named.get("penalty"))
         if not isinstance(problem, SVM):
             z = scores if z is None else checks.vector("z", z, n)
-            return problem.risk(z) + problem.penalty(w) + float(named["scores"] @ (z - scores))
+            return problem.risk(z) + penalty + float(named["scores"] @ (z - scores))
         shortfall = 1 - problem.y * scores
-        value = problem.scale * problem.penalty(w) + named["margin"] @ shortfall
+        value = problem.scale * penalty + named["margin"] @ shortfall
         if soft:
             slack = np.maximum(shortfall, 0) if slack is None else checks.vector("slack", slack, n)
             value += (problem.C * problem.sample_weight - named["margin"] - named["slack"]) @ slack
         return float(value)
+
+    def _penalty(self, w: Floats, u: Any, mu: Floats | None) -> float:
+        problem, h = self.problem, self.problem.separable
+        if u is None:
+            return problem.penalty(w)
+        if h is None or mu is None:
+            raise InputError("u needs a problem with l1 or bounds, and multipliers['penalty']")
+        u = checks.vector("u", u, len(w), "columns")
+        return problem.lam / 2 * problem.metric.square_norm(w) + h.value(u) + float(mu @ (w - u))
 
     def _multipliers(self, alpha: Any, given: dict[str, Any] | None) -> dict[str, Floats]:
         n = self.problem.design.n
@@ -118,10 +130,15 @@ class Lagrangian(_Statement):
             raise InputError("give exactly one of alpha and multipliers")
         if given is None:
             return self.problem.multipliers(checks.vector("alpha", alpha, n))
-        names = list(self.problem.multipliers(np.zeros(n)))
-        if set(given) != set(names):
-            raise InputError(f"multipliers must have the keys {names}, not {list(given)}")
-        return {name: checks.vector(f"multipliers[{name!r}]", given[name], n) for name in names}
+        sizes = dict.fromkeys(self.problem.multipliers(np.zeros(n)), (n, "rows"))
+        if self.problem.separable is not None and "penalty" in given:
+            sizes["penalty"] = self.problem.design.d, "columns"
+        if set(given) != set(sizes):
+            raise InputError(f"multipliers must have the keys {list(sizes)}, not {list(given)}")
+        return {
+            name: checks.vector(f"multipliers[{name!r}]", given[name], *size)
+            for name, size in sizes.items()
+        }
 
 
 def primal(problem: Problem) -> Program:

@@ -104,6 +104,15 @@ class Design:
             self.matrix[rows] if self.is_sparse else self.matrix.take(rows, 0), self.rows.centre
         )
 
+    def columns(self, columns: Indices) -> "Design":
+        """These columns, in increasing order, packed together."""
+        if len(columns) == self.d:
+            return self
+        centre = None if self.rows.centre is None else self.rows.centre[columns]
+        return Design(
+            self.matrix[:, columns] if self.is_sparse else self.matrix.take(columns, 1), centre
+        )
+
     def take(self, rows: Indices | slice) -> Matrix:
         """Some rows as a new float64 matrix, sparse if X is."""
         if self.is_sparse:

@@ -17,7 +17,7 @@ class Features(NamedTuple):
 
 
 def on_features(problem: Problem, design: Design) -> Problem:
-    return problem._replace(design=design, metric=Identity(design.d), kernel=None)
+    return problem._replace(design=design, metric=Identity(design.d), separable=None, kernel=None)
 
 
 def factored(problem: Problem) -> Features:

@@ -126,9 +126,6 @@ class KernelNorm(Metric):
     def square_norm(self, w: Floats) -> float:
         return max(self.gram.square_norm(w), 0.0)
 
-    def rounding(self, w: Floats) -> float:
-        return 0.0  # it comes with the scores' own
-
     def solve(self, v: Floats) -> Floats:
         raise NotImplementedError("a Gram matrix is never inverted")
 

@@ -1,16 +1,15 @@
-"""The positive definite matrix H of the penalty (lam/2) w'Hw, factored once."""
+"""The matrix H of the penalty (lam/2) w'Hw, factored once."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from erm_dual.arrays import EPS, Floats, Matrix
-from erm_dual.errors import InputError
-from erm_dual.problem import checks
-from erm_dual.problem.design import as_design
+from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.problem.design import Design
 
 
 class Metric(ABC):
@@ -20,6 +19,9 @@ class Metric(ABC):
     matrix: Matrix
     #: The smallest pivot of H's factorization, which estimates its smallest eigenvalue.
     smallest_pivot: float
+    #: As the columns of a sparse matrix, a basis of the w that H does not penalize, if any.
+    null: Matrix = None
+    is_diagonal = False
 
     @abstractmethod
     def apply(self, w: Floats) -> Floats:
@@ -37,19 +39,28 @@ class Metric(ABC):
     def toarray(self) -> Floats:
         """H as a dense matrix."""
 
+    def precisely(self, w: Floats) -> Floats:
+        """H w, with compensated sums: under a difference penalty nearly all of it cancels."""
+        return self.apply(w) if self.is_diagonal else self._rows.exact_combination(w)
+
     def square_norm(self, w: Floats) -> float:
         """w'Hw."""
-        return float(w.dot(self.apply(w)))
+        value = float(w.dot(self.apply(w)))
+        if self.is_diagonal or w.dot(self.diagonal * w) < 100 * value:
+            return value
+        return float(w.dot(self.precisely(w)))
 
-    def rounding(self, w: Floats) -> float:
-        """About the error of w'Hw, which cancellation can make large beside its value."""
-        return 4 * EPS * float(w.dot(self.diagonal * w))
+    @cached_property
+    def _rows(self) -> Design:
+        return Design(self.matrix)
 
 
 class Diagonal(Metric):
+    is_diagonal = True
+
     def __init__(self, diagonal: Floats) -> None:
         self.matrix = self.diagonal = diagonal
-        self.smallest_pivot = float(diagonal.min())
+        self.smallest_pivot = float(diagonal.min()) if len(diagonal) else 1.0
 
     def apply(self, w: Floats) -> Floats:
         return self.diagonal * w
@@ -62,9 +73,6 @@ class Diagonal(Metric):
 
     def toarray(self) -> Floats:
         return np.diag(self.diagonal)
-
-    def rounding(self, w: Floats) -> float:
-        return 0.0
 
 
 class Identity(Diagonal):
@@ -83,16 +91,12 @@ class Dense(Metric):
     """Held with its upper triangular root."""
 
     def __init__(self, H: Floats, root: Floats) -> None:
-        self.matrix, self._root, self.diagonal = H, root, H.diagonal().copy()
+        self.matrix, self._root, self.diagonal = np.ascontiguousarray(H), root, H.diagonal().copy()
         self.smallest_pivot = float((root.diagonal() ** 2).min())
 
     @classmethod
     def factored(cls, H: Floats) -> "Dense":
-        root, failed_at = scipy.linalg.lapack.dpotrf(H)
-        if failed_at:
-            raise _not_definite(failed_at - 1)
-        _check_pivots(root.diagonal() ** 2, H.diagonal())
-        return cls(H, root)
+        return cls(H, scipy.linalg.cholesky(H, check_finite=False))
 
     def apply(self, w: Floats) -> Floats:
         return np.asarray(self.matrix @ w)
@@ -120,11 +124,10 @@ class Sparse(Metric):
                 H.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
             )
         except RuntimeError as error:  # SuperLU's "exactly singular"
-            raise InputError("H is not positive definite: it is singular") from error
-        order = self._lu.perm_c
-        if (self._lu.perm_r != order).any():  # it pivots only on a zero
-            raise _not_definite(int(np.argmax(self._lu.perm_r != order)))
-        self.smallest_pivot = _check_pivots(self._lu.U.diagonal()[order], self.diagonal)
+            raise np.linalg.LinAlgError from error
+        self.smallest_pivot = float(self._lu.U.diagonal().min())
+        if (self._lu.perm_r != self._lu.perm_c).any() or not self.smallest_pivot > 0:
+            raise np.linalg.LinAlgError  # it pivots only on a zero
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sparse, (self.matrix,)
@@ -143,53 +146,69 @@ class Sparse(Metric):
         return np.asarray(self.matrix.toarray())
 
 
-def _not_definite(column: int) -> InputError:
-    return InputError(
-        f"H is not positive definite: it is singular or indefinite, as column {column} shows"
-    )
+class Semidefinite(Metric):
+    """A singular H. Without the rows and columns of its `pins`, what is left is definite.
+
+    The basis `null` is the identity on the pins, so every w is null @ w[pins] plus a vector that
+    is 0 there. `solve` gives the solution that is 0 on the pins, for a v orthogonal to `null`.
+    """
+
+    def __init__(self, H: Matrix, pins: Indices, rest: Metric, null: Matrix) -> None:
+        self.matrix, self.pins, self.rest, self.null = H, pins, rest, null
+        self.is_diagonal = H.ndim == 1
+        self.diagonal = H if self.is_diagonal else H.diagonal().copy()
+        self.smallest_pivot = rest.smallest_pivot
+        self._others = np.setdiff1d(np.arange(len(self.diagonal)), pins)
+
+    def apply(self, w: Floats) -> Floats:
+        return np.asarray(self.matrix * w if self.is_diagonal else self.matrix @ w)
+
+    def solve(self, v: Floats) -> Floats:
+        solved = np.zeros(v.shape)
+        solved[..., self._others] = self.rest.solve(v[..., self._others])
+        return solved
+
+    def null_part(self, w: Floats) -> Floats:
+        return np.asarray(self.null @ w[self.pins])
+
+    def root(self) -> Matrix:
+        d = len(self.diagonal)
+        if len(self._others) == 0:
+            return sp.csr_array((1, d))
+        identity = sp.eye_array(d, format="csr")
+        return self.rest.root() @ (identity - self.null @ identity[self.pins])[self._others]
+
+    def toarray(self) -> Floats:
+        H = np.diag(self.matrix) if self.is_diagonal else self.matrix
+        return H if isinstance(H, np.ndarray) else np.asarray(H.toarray())
 
 
-def _check_pivots(pivots: Floats, diagonal: Floats) -> float:
-    """A singular H leaves a pivot that is only the rounding error of its diagonal entry."""
-    lost = pivots <= 8 * len(pivots) * EPS * diagonal
-    if lost.any():
-        raise _not_definite(int(lost.argmax()))
-    return float(pivots.min())
+class Damped(Metric):
+    """A singular H made definite, by adding `damping` to the diagonal entries of its pins."""
 
-
-def as_metric(H: Any, d: int) -> Metric:
-    """Check H, given as None, its diagonal, or a dense or sparse matrix, and factor it."""
-    if H is None:
-        return Identity(d)
-    sparse = sp.issparse(H)
-    H = H if sparse else checks.real_array("H", H)
-    if H.shape not in ((d,), (d, d)):
-        raise InputError(f"H must have shape ({d},) or ({d}, {d}) to match X, not {H.shape}")
-    if H.ndim == 1:
-        H = sp.diags_array(checks.vector("H", H.toarray() if sparse else H, d, "columns"))
-    precision = float(np.finfo(np.float32 if H.dtype == np.float32 else np.float64).eps)
-    design = as_design(H, "H")
-    H, sparse = design.take(slice(None)), design.is_sparse
-    diagonal = H.diagonal().copy()
-    if diagonal.min() <= 0:
-        j = int(diagonal.argmin())
-        raise InputError(f"H is not positive definite: its diagonal entry {j} is {diagonal[j]:g}")
-    nonzeros = H.count_nonzero() if sparse else np.count_nonzero(H)
-    if nonzeros == d:
-        return Diagonal(diagonal)
-    _check_symmetry(H, diagonal, precision)
-    H = (H + H.T) / 2
-    if nonzeros < 0.05 * d * d:
-        return Sparse(sp.csr_array(H))
-    return Dense.factored(H.toarray() if sparse else H)
-
-
-def _check_symmetry(H: Matrix, diagonal: Floats, precision: float) -> None:
-    """Mirror entries may differ by rounding, as those of a computed inverse do."""
-    unit = diagonal**-0.5
-    asymmetry = abs(H - H.T) * unit * unit[:, None]
-    if asymmetry.max() > precision**0.5:
-        i, j = divmod(int(asymmetry.argmax()), len(diagonal))
-        raise InputError(
-            f"H is not symmetric: H[{i}, {j}] is {H[i, j]:g} but H[{j}, {i}] is {H[j, i]:g}"
+    def __init__(self, singular: Semidefinite, damping: Floats) -> None:
+        self.singular, self._damping = singular, damping
+        self._added = np.zeros(len(singular.diagonal))
+        self._added[singular.pins] = damping
+        self.diagonal, self.smallest_pivot = (
+            singular.diagonal + self._added,
+            singular.smallest_pivot,
         )
+
+    @classmethod
+    def of(cls, singular: Semidefinite, damping: Floats) -> Metric:
+        damped = cls(singular, damping)
+        return Diagonal(damped.diagonal) if singular.is_diagonal else damped
+
+    def apply(self, w: Floats) -> Floats:
+        return self.singular.apply(w) + self._added * w
+
+    def solve(self, v: Floats) -> Floats:
+        null = self.singular.null
+        return np.asarray(self.singular.solve(v) + ((v @ null) / self._damping) @ null.T)
+
+    def root(self) -> Matrix:
+        return scipy.linalg.cholesky(self.toarray())
+
+    def toarray(self) -> Floats:
+        return self.singular.toarray() + np.diag(self._added)

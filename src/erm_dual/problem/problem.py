@@ -19,8 +19,12 @@ from erm_dual.losses import HardMargin, Loss, as_loss
 from erm_dual.losses.code import compile_loss
 from erm_dual.problem import checks
 from erm_dual.problem.design import Design, as_design
+from erm_dual.problem.factoring import as_metric
+from erm_dual.problem.free_directions import require_minimizer
 from erm_dual.problem.gram import Gram, KernelNorm
-from erm_dual.problem.metric import Identity, Metric, as_metric
+from erm_dual.problem.metric import Identity, Metric
+from erm_dual.problem.penalty import Conjugate, conjugate
+from erm_dual.problem.separable import Separable, as_separable
 
 
 class Problem:
@@ -39,10 +43,13 @@ class Problem:
         C: another way to give lam = 1 / (C S). The hard margin needs neither, and takes C = 1.
         intercept: whether b is free, and unpenalized, or 0.
         sample_weight: the weights s_i >= 0, by default 1.
-        H: symmetric positive definite, as its diagonal or a dense or sparse matrix; by default I.
+        H: symmetric and positive semidefinite, as its diagonal or a dense or sparse matrix; by
+            default I. Like b, the directions of its null space are free.
         kernel: one from `erm_dual.kernels`, its name, a function of two blocks of rows, or
             "precomputed". The scores are then z_i = sum_j coef_j k(x_j, x_i) + b, and coef, whose
             recovery formula is s_i alpha_i / (lam S), takes the place of w.
+        l1: adds sum l1_j |w_j| to P. A number, or one for each column.
+        bounds: (lower, upper) for w, each a number, one for each column, or None.
     """
 
     design: Design
@@ -56,6 +63,7 @@ class Problem:
     sample_weight: Floats
     total_weight: float
     metric: Metric
+    separable: Separable | None  #: l1 and the bounds
     kernel: Kernel | None  #: with gamma="scale" worked out
 
     def __init__(
@@ -70,6 +78,8 @@ class Problem:
         sample_weight: Any = None,
         H: Any = None,
         kernel: Any = None,
+        l1: Any = 0.0,
+        bounds: Any = None,
     ) -> None:
         loss, intercept = as_loss(loss), checks.flag("intercept", intercept)
         design = as_design(X)
@@ -92,11 +102,16 @@ class Problem:
         if hard and lam is None and C is None:
             C = 1.0
         lam = _penalty_weight(lam, C, total)
+        separable = as_separable(l1, bounds, design.d)
         if kernel is None:
             metric = as_metric(H, design.d)
+            if metric.null is not None and (escapes := loss.escapes(targets)) is not None:
+                escapes = np.where(weights > 0, escapes, np.nan)
+                require_minimizer(loss.name, escapes, design, metric.null, separable, intercept)
         else:
-            if H is not None:
-                raise InputError("kernel cannot go with H: a kernel model has no w to weigh")
+            if H is not None or separable is not None:
+                other = "H" if separable is None else "l1" if separable.has_l1 else "bounds"
+                raise InputError(f"kernel cannot go with {other}: a kernel model has no w")
             with using_threads(default_threads()):
                 design = Gram.checked(design, as_kernel(kernel))
             kernel, metric = design.kernel, KernelNorm(design)
@@ -112,6 +127,7 @@ class Problem:
             sample_weight=weights,
             total_weight=total,
             metric=metric,
+            separable=separable,
             kernel=kernel,
         )
 
@@ -129,7 +145,8 @@ class Problem:
         facts = [f"{self.design.n} rows x {self.X.shape[1]} columns"]
         facts += ["intercept"] * self.intercept + ["weighted"] * self.is_weighted
         facts += [f"kernel {self.kernel!r}"] * (self.kernel is not None)
-        return ", ".join(facts + ["with H"] * self.has_metric)
+        facts += ["with H"] * self.has_metric + ["l1"] * bool(np.any(self.l1))
+        return ", ".join(facts + ["bounds"] * (self.bounds is not None))
 
     def _replace(self, **fields: Any) -> Self:
         """A problem that shares everything but these fields, which are taken unchecked."""
@@ -155,6 +172,20 @@ class Problem:
     def H(self) -> Matrix | None:
         """As a vector if it is diagonal, and None if it is the default."""
         return self.metric.matrix if self.has_metric else None
+
+    @property
+    def l1(self) -> Floats | float:
+        """One for each column, or 0.0."""
+        return self.separable.l1 if self.separable and self.separable.has_l1 else 0.0
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats] | None:
+        h = self.separable
+        return (h.lower, h.upper) if h and h.has_bounds else None
+
+    @property
+    def has_definite_quadratic_penalty(self) -> bool:
+        return self.separable is None and self.metric.null is None
 
     @property
     def C(self) -> float:
@@ -198,8 +229,9 @@ class Problem:
         return sum(run_all(lambda part: weighted_sum(code, *part), parts)) / self.total_weight
 
     def penalty(self, w: Floats) -> float:
-        """(lam/2) w'Hw."""
-        return 0.5 * self.lam * self.metric.square_norm(w)
+        """(lam/2) w'Hw + sum l1_j |w_j|, and infinite outside the bounds."""
+        quadratic = 0.5 * self.lam * self.metric.square_norm(w)
+        return quadratic if self.separable is None else quadratic + self.separable.value(w)
 
     def penalty_at(self, w: Floats, b: float, scores: Floats) -> float:
         """`penalty`, where the scores at (w, b) are known. With a kernel that saves K coef."""
@@ -207,15 +239,23 @@ class Problem:
             return self.penalty(w)
         return 0.5 * self.lam * max(float(w.dot(scores - b)), 0.0)
 
-    def recover(self, alpha: Floats) -> Floats:
-        """w(alpha), or with a kernel coef(alpha)."""
+    def recover(self, alpha: Floats, near: Floats | None = None) -> Floats:
+        """w(alpha), or with a kernel coef(alpha).
+
+        What alpha leaves open is taken from the point `near`: the part along free directions, and
+        mu where l1 or bounds meet an H that is not diagonal.
+        """
         if self.kernel is not None:
             return self.C * self.sample_weight * alpha
-        return self.recover_from_sum(self.design.combine(self.sample_weight * alpha))
+        combination = self.design.combine(self.sample_weight * alpha)
+        return self.conjugate_penalty(
+            combination, np.zeros(self.design.d) if near is None else near
+        ).w
 
-    def recover_from_sum(self, combination: Floats) -> Floats:
-        """w(alpha), given sum s_i alpha_i x_i."""
-        return self.metric.solve(combination) * self.C
+    def conjugate_penalty(self, combination: Floats, near: Floats) -> Conjugate:
+        """Given sum s_i alpha_i x_i."""
+        v = combination / self.total_weight
+        return conjugate(self.lam, self.metric, self.separable, v, near)
 
     def multipliers(self, alpha: Floats) -> dict[str, Floats]:
         """The multipliers of the primal's constraints, by name."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from erm_dual.backends.kernelized.part import ROW_SHARE
 from erm_dual.backends.protocol import Backend, Run
+from erm_dual.backends.substitutions import with_room_in_the_margin
 from erm_dual.certificate.certificate import Certificate, DualPoint
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.support import provably_zero
@@ -151,8 +152,10 @@ def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
     best: Certificate | None = None
     name, iteration = backend.name, 0
     effort = 1e6 + problem.design.work
-    for candidate in backend.candidates(problem, run):
-        latest = judge(problem, _checked(problem, candidate, f"backend {backend.name!r}"), run.tol)
+    change = with_room_in_the_margin(problem, run.tol / 20)
+    for offered in backend.candidates(change.problem, run):
+        candidate = change.restore(_checked(problem, offered, f"backend {backend.name!r}"))
+        latest = judge(problem, candidate, run.tol)
         best = latest if best is None or latest.proves(run.tol) else best.merged(latest)
         last = run.history[-1] if run.history else None
         name, iteration = (last.backend, last.iteration + last.certified) if last else (name, 1)

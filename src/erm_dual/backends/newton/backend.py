@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from erm_dual.backends import substitutions
-from erm_dual.backends.frame import Frame
+from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.newton.iteration import NAME, Iteration
 from erm_dual.backends.newton.systems import MAX_SIZE
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.substitutions import RowSpace, Substitution
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
 
 #: A tall problem starts from the solution on one row in this many.
 _SAMPLE_STRIDE = 7
@@ -28,21 +27,23 @@ class Newton:
 
     name = NAME
 
-    def refusal(self, problem: Problem) -> None:
-        return None
+    def refusal(self, problem: Problem) -> str | None:
+        return native_refusal(problem)
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         return newton(Frame(problem), run, run.start)
 
 
-def suits_row_space(design: Design) -> bool:
-    """Whether X is dense, and so wide that an n x n stand-in pays."""
+def suits_row_space(problem: Problem) -> bool:
+    """Whether X is dense, and so wide that an n x n stand-in pays, and w lies in its rows' span."""
+    design = problem.design
     wide = 2 * design.n <= design.d and design.n <= MAX_SIZE
+    wide = wide and problem.has_definite_quadratic_penalty
     return wide and not design.is_sparse and design.entries >= 10_000
 
 
 def newton(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidate]:
-    if suits_row_space(frame.design):
+    if suits_row_space(frame.problem):
         if "row space" not in run.memory:
             run.memory["row space"] = RowSpace(frame)
         small = run.memory["row space"].substitution(frame.problem)
@@ -63,7 +64,7 @@ def _attempts(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candi
             return
         change = Substitution(frame.problem)
         if attempt == "whitened":  # forming X'X squares the condition number, and QR does not
-            if n * d > _WHITENED_CELLS:
+            if n * d > _WHITENED_CELLS or not frame.problem.has_definite_quadratic_penalty:
                 return
             change = change.then(substitutions.with_centred_rows).then(substitutions.whitened)
             frame = Frame(change.problem)

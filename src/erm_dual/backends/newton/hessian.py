@@ -48,12 +48,25 @@ class Hessian:
 
     def solve(self, h: Floats, ridge: float, gradient: Floats, idle: float) -> Floats:
         """The Newton direction. b gets the curvature `idle` if no row gives it any."""
+        self._refresh(h)
+        return _solve(LAPACK, self._sums, self._metric, ridge, idle, gradient)
+
+    def matrix(self, h: Floats, ridge: float, idle: float) -> Floats:
+        """The system itself, for a diagonal H."""
+        self._refresh(h)
+        upper, d = self._sums.sum(axis=0), self.design.d
+        G: Floats = upper + upper.T
+        diagonal = np.maximum(upper.diagonal(), 0.0)
+        diagonal[:d] += ridge * self._metric[0]
+        np.fill_diagonal(G, np.where(diagonal > 0, diagonal, idle))
+        return G
+
+    def _refresh(self, h: Floats) -> None:
         X = self.design.rows
         run_all(
             lambda k: _update(LAPACK, X, *self._parts[k], self.s, h, self.weights, self._sums[k]),
             range(len(self._parts)),
         )
-        return _solve(LAPACK, self._sums, self._metric, ridge, idle, gradient)
 
 
 @helper

@@ -14,14 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import EPS, Floats
+from erm_dual.backends.damping import damped
 from erm_dual.backends.frame import Frame
-from erm_dual.backends.newton import sweeps
+from erm_dual.backends.newton import proximal, sweeps
 from erm_dual.backends.newton.schedule import Shrinking, cautious_q, survey
 from erm_dual.backends.newton.working_set import WorkingSet
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
 from erm_dual.compiled.line import ANCHOR, S, Z
+from erm_dual.problem import Problem
+from erm_dual.problem.separable import Separable
 
 NAME = "newton"
 #: A warm start is near the optimum, so it needs active only the rows near their kinks.
@@ -36,9 +39,21 @@ class _Step(NamedTuple):
     weights: Floats  # of the rows, in the Hessian that gave it
     length: float
     decrement: float  # twice the fall that the quadratic model predicts
+    left: float  # at most this much more could fall, if the model was not solved exactly
     is_void: bool  # nothing is left to gain on the inner problem
     ends_inner: bool  # it solves the inner problem well enough to move the anchor
     may_close: bool  # it is worth estimating the gap after it
+
+
+def _with_definite_metric(frame: Frame) -> Problem:
+    """For the Hessian. A free direction gets far less curvature than one typical row gives it."""
+    problem = frame.problem
+    if problem.metric.null is None:
+        return problem
+    q = survey(problem, np.full(frame.design.n, frame.intercept_of(None)), None, 0.0)[1]
+    if problem.has_hard_margin:
+        q = cautious_q(problem, frame.design)
+    return damped(problem, frame.design, 1e5 * q * problem.lam * frame.design.n)
 
 
 class Iteration:
@@ -47,7 +62,15 @@ class Iteration:
     def __init__(self, frame: Frame, run: Run, steps_done: int = 0) -> None:
         self.frame, self.run, self.steps = frame, run, steps_done
         self.problem, self.d = frame.problem, frame.design.d
-        self.rows = WorkingSet(self.problem, frame.design)
+        self.rows = WorkingSet(_with_definite_metric(frame), frame.design)
+        self._h = None  # l1 and the bounds, over a whole point and on the scale of the values
+        if (h := self.problem.separable) is not None:
+            b, total = np.ones(int(self.problem.intercept)), self.problem.total_weight
+            self._h = Separable(
+                np.append(total * h.l1, 0 * b),
+                np.append(h.lower, -np.inf * b),
+                np.append(h.upper, np.inf * b),
+            )
         self._scales = np.full(self.rows.size, 1 / self.problem.C)  # of the penalty, which spares b
         self._scales[self.d :] = 0.0
 
@@ -57,8 +80,12 @@ class Iteration:
         self.point, self.q = np.zeros(rows.size), 0.0
         if problem.intercept:
             state[Z] = self.point[-1] = self.frame.intercept_of(None)
+        if self._h is not None and (least := self._h.knots[1]).any():  # 0 is out of bounds
+            self.point += least
+            rows.all.map(sweeps.project, self.point, state[Z])
         if start is not None or not problem.loss.smooth:
-            cold_value, typical_q = survey(problem, state[Z], None, 0.0)
+            cold_penalty = 0.0 if self._h is None else problem.penalty(self.point[: self.d])
+            cold_value, typical_q = survey(problem, state[Z], None, cold_penalty)
             self.q = 0.0 if problem.loss.smooth else _COLD_Q * typical_q
         if cautious or problem.has_hard_margin:
             self.q = cautious_q(problem, rows.all.design)
@@ -76,6 +103,8 @@ class Iteration:
         state[ANCHOR] = self.frame.multipliers_of(start)
         w[:] = self.frame.recover(state[ANCHOR]) if start.w is None else start.w
         self.point[self.d :] = self.frame.intercept_of(start)
+        if self._h is not None:
+            self.point[:] = self._h.clip(self.point)
         self.rows.all.map(sweeps.project, self.point, state[Z])
         if self.q > 0 and not problem.has_hard_margin:
             alpha = None if start.alpha is None else state[ANCHOR]
@@ -108,7 +137,7 @@ class Iteration:
 
     def _take(self, step: _Step, was_rejected: bool, shrinking: Shrinking, goal: float) -> None:
         rows = self.rows
-        self.point += step.length * step.direction
+        self.point = self._moved(step.length * step.direction)
         if was_rejected:  # a frozen row has moved, or rounding errors have gathered
             self._recompute(self.q if step.ends_inner and rows.is_whole else _KEEP_ANCHOR)
         elif step.ends_inner:
@@ -122,6 +151,13 @@ class Iteration:
                 self._smooth_if_nearly_kinked()
         if self.value < 1e-5 * self._value_when_exact:  # errors made at that scale now matter
             self._recompute()
+
+    def _moved(self, move: Floats) -> Floats:
+        point = self.point + move
+        return point if self._h is None else self._h.snapped(point, 2 * EPS * np.abs(move))
+
+    def _separable(self, point: Floats) -> float:
+        return 0.0 if self._h is None else float(self._h.values(point).sum())
 
     def _recompute(self, next_q: float = _KEEP_ANCHOR) -> None:
         self.rows.thaw(self.point)
@@ -150,17 +186,29 @@ class Iteration:
         self._penalty_gradient = self._stiffness(self.point)
         self._risk = self._total_risk(risk, self.point)
         self.value = self._risk + 0.5 * self._penalty_gradient.dot(self.point)
+        self.value += self._separable(self.point)
 
     def _newton_step(self, goal: float) -> _Step:
         problem, live, q = self.problem, self.rows.live, self.q
         gradient = self._penalty_gradient - self.rows.pull
         one_row = problem.total_weight / len(problem.y) / (q or 1.0)
-        direction, weights = live.systems.direction(
-            live.state[sweeps.H], gradient, 1 / problem.C, one_row, 0.1 * goal, self.run
-        )
-        decrement = -gradient.dot(direction)
+        h, settings = live.state[sweeps.H], (1 / problem.C, one_row, 0.1 * goal, self.run)
+        rise = left = 0.0  # of h over a full step, and of the model's gain after it
+        if self._h is None:
+            direction, weights = live.systems.direction(h, gradient, *settings)
+        else:
+            model = proximal.model_of(live.systems, h, *settings)
+            ridges = np.append(live.systems.problem.metric.diagonal / problem.C, one_row)[
+                : len(gradient)
+            ]
+            direction, left = proximal.direction(
+                model, self._h, self.point, gradient, ridges, 0.1 * goal
+            )
+            weights = model.weights
+            rise = float(self._h.l1.dot(np.abs(self.point + direction) - np.abs(self.point)))
+        decrement = -gradient.dot(direction) - rise
         is_void = not decrement > 1e-6 * goal
-        offset = self._penalty_gradient.dot(direction)
+        offset = self._penalty_gradient.dot(direction) + rise  # h is below its chord
         rate = self._stiffness(direction).dot(direction)
         t, slope = self.rows.search(direction, q, offset, rate, 0.1 * max(decrement, 1e-6 * goal))
         if q == 0:  # the next decrement is at least slope^2 / decrement
@@ -168,7 +216,7 @@ class Iteration:
         else:  # a nearly full step that gains less than the outer step has at stake
             is_small = t > 0.9 and decrement < min(self._young_gap, q * self._distance, self.value)
             ends_inner = may_close = is_void or is_small
-        return _Step(direction, weights, t, decrement, is_void, ends_inner, may_close)
+        return _Step(direction, weights, t, decrement, left, is_void, ends_inner, may_close)
 
     def _prediction(self, step: _Step) -> tuple[Candidate, float, float]:
         """The point after a full step with the multipliers that its model predicts; P and the gap.
@@ -176,11 +224,11 @@ class Iteration:
         Those multipliers recover w to the last digit, which a(z) does not when lam is small.
         """
         problem, rows, d = self.problem, self.rows, self.d
-        alpha, point = np.empty(rows.live.design.n), self.point + step.direction
+        alpha, point = np.empty(rows.live.design.n), self._moved(step.direction)
         clipped, risk, gap = rows.live.sum(sweeps.linearize, rows.size, step.weights, alpha)
         gap += 0.5 * problem.C * clipped[:d].dot(problem.metric.solve(clipped[:d]))
         value = self._total_risk(risk, point) + 0.5 * self._stiffness(point).dot(point)
-        return self._candidate(point, alpha), value, gap
+        return self._candidate(point, alpha), value + self._separable(point), gap + step.left
 
     def _smooth_if_nearly_kinked(self) -> None:
         """Newton's model fails where hardly any row is curved, as under Huber's loss with a small

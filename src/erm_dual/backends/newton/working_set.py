@@ -89,7 +89,7 @@ class WorkingSet:
             ), 0.0
         slope, curvature = live.sum(sweeps.probe_smooth, direction)
         slope += offset + rate
-        if abs(slope) <= tolerance:
+        if abs(slope) <= tolerance or (slope < 0 and self.problem.separable is not None):
             return 1.0, slope
         low, high = (1.0, math.inf) if slope < 0 else (0.0, 1.0)
         guess = 1 - slope / (curvature + rate)

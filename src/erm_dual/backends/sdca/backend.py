@@ -6,14 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from erm_dual.backends.frame import Frame
+from erm_dual.arrays import Floats
+from erm_dual.backends.damping import damped
+from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca import passes
+from erm_dual.backends.sdca.prox import prox_of
 from erm_dual.backends.sdca.state import SAMPLINGS, Sweep, fresh_progress, row_arrays
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import unknown_name
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.geometry import directions
+from erm_dual.problem.metric import Semidefinite
 
 #: Compiled code returns to Python, and so notices Ctrl-C, after reading this many entries.
 _SLICE = 2e7
@@ -45,8 +49,8 @@ class SDCA:
             raise unknown_name("sampling", self.sampling, SAMPLINGS)
         checks.flag("shrinking", self.shrinking)
 
-    def refusal(self, problem: Problem) -> None:
-        return None
+    def refusal(self, problem: Problem) -> str | None:
+        return native_refusal(problem)
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         ascent = Ascent(Frame(problem), run, run.start, self)
@@ -55,13 +59,25 @@ class SDCA:
         yield ascent.candidate()
 
 
+def _with_definite_metric(frame: Frame) -> Problem:
+    """H's free directions together weigh about a third as much in a row as the others do."""
+    problem, design, H = frame.problem, frame.design, frame.problem.metric
+    if not isinstance(H, Semidefinite):
+        return problem
+    sample = design.take(slice(None, None, 1 + design.n // 8))
+    sample = sample.toarray() if design.is_sparse else sample
+    typical = float(np.vdot(sample, H.solve(sample))) / len(sample)
+    return damped(problem, design, max(0.3 * typical, problem.lam * design.n) / len(H.pins))
+
+
 class Ascent:
     """The state of one SDCA solve."""
 
     def __init__(self, frame: Frame, run: Run, start: Candidate | None, options: SDCA) -> None:
         self.frame, self.run = frame, run
         problem, design = frame.problem, frame.design
-        self.directions = directions(design, problem.metric)
+        self._definite = _with_definite_metric(frame)
+        self.directions = directions(design, self._definite.metric)
         s, norms = problem.sample_weight, self.directions.square_norms
         column = 0.0
         if problem.intercept:  # a tenth of a typical row costs few passes, and keeps b nimble
@@ -77,23 +93,31 @@ class Ascent:
             SAMPLINGS.index(options.sampling),
             bool(options.shrinking),
             *row_arrays(s, norms, problem.C / relaxation, column),
+            prox_of(self._definite),
         )
         self.pass_work = design.entries + passes.VISIT_COST * design.n
         self.alpha, self.w = frame.multipliers_of(start), np.zeros(design.d)
+        self._centre = np.zeros(design.d)  # of the proximal term on H's free directions
         self._progress = fresh_progress(frame.intercept_of(start), run.seed)
         self.state = state = self._progress[0]
         self.work, self.relative_gap = 0.0, math.inf
         self._caution, self._next_look = 1.0, 8.0 * self.pass_work
         self.finished = False
         if start is not None:
+            if isinstance(problem.metric, Semidefinite) and start.w is not None:
+                self._centre = problem.metric.null_part(start.w)
             self._recompute_w()
-            dual = -problem.conjugate_risk(self.alpha) - problem.penalty(self.w)
-            if not dual > 0:  # alpha = 0 is the better start
-                self.alpha[:] = self.w[:] = state["balance"] = 0.0
+            quadratic = problem.lam / 2 * problem.metric.square_norm(self._primal())
+            if not problem.conjugate_risk(self.alpha) + quadratic < 0:  # alpha = 0 is better
+                self.alpha[:] = self.w[:] = self._centre[:] = state["balance"] = 0.0
                 state["b"] = frame.intercept_of(None)
 
     def candidate(self) -> Candidate:
-        return self.frame.candidate(self.w, self.state["b"], self.alpha)
+        return self.frame.candidate(self._primal(), self.state["b"], self.alpha)
+
+    def _primal(self) -> Floats:
+        h, curvature = self._definite.separable, self._definite.lam * self._definite.metric.diagonal
+        return self.w if h is None else h.split(curvature * self.w, curvature)[0]
 
     def candidates(self, budget: float, in_detail: bool = False) -> Iterator[Candidate]:
         """Ascend until `work` reaches the budget, offering each point whose gap seems closed.
@@ -123,7 +147,7 @@ class Ascent:
 
     def _advance(self, last_pass: int, last_work: float) -> bool:
         problem, bound = self.frame.problem, self.directions.bound
-        if bound is not None:
+        if bound is not None or problem.metric.null is not None:
             last_pass, before = int(self.state["passes"]) + 1, self.w.copy()
         closed = passes.run_passes(
             self.frame.design.rows,
@@ -139,11 +163,24 @@ class Ascent:
         )
         if bound is not None:
             # The steps maximized a lower model of D, with M <= H in place of H. Now apply H.
-            self.w = before + problem.metric.solve(bound * (self.w - before))
+            self.w = before + self._definite.metric.solve(bound * (self.w - before))
             self.state["work"] += 20 * len(self.w) + 50_000
+        if isinstance(problem.metric, Semidefinite):
+            closed &= (
+                self._recentre(problem.metric) <= self._caution * self.run.tol * self.state["value"]
+            )
         return closed
+
+    def _recentre(self, H: Semidefinite) -> float:
+        """Move the centre halfway to w's free part, as for b. Returns what their distance costs."""
+        move = 0.5 * (H.null_part(self._primal()) - self._centre)
+        self._centre += move
+        self.w += move
+        self.state["work"] += 20 * len(self.w) + 50_000
+        return 4 * float(move.dot(self._definite.metric.apply(move))) / self._definite.C
 
     def _recompute_w(self) -> None:
         problem = self.frame.problem
-        self.w = self.frame.recover(self.alpha)
+        pull = self.frame.design.combine(problem.sample_weight * self.alpha)
+        self.w = problem.C * self._definite.metric.solve(pull) + self._centre
         self.state["balance"] = problem.C * problem.sample_weight.dot(self.alpha)

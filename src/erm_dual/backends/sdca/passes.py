@@ -7,7 +7,7 @@ A visit to row i maximizes D over alpha_i, and keeps w = w(alpha):
 
 b is the weight of a virtual constant feature whose square is `column`. After each pass, the centre
 of its penalty moves halfway to b, as in a damped method of multipliers (undamped, it can
-oscillate). So the limit is the free intercept.
+oscillate). So the limit is the free intercept. With l1 or bounds, see `prox` for what w holds.
 """
 
 import math
@@ -19,12 +19,13 @@ from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats
 from erm_dual.backends.sdca.momentum import extrapolate
+from erm_dual.backends.sdca.prox import score
 from erm_dual.backends.sdca.schedule import plan_pass
 from erm_dual.backends.sdca.state import BUSY, IDLE, PERMUTATION, Sweep
 from erm_dual.compiled.intrinsics import prefetch
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.loss_calls import BLOCK, LossCode, block_gap, step
-from erm_dual.compiled.rows import Rows, prefetch_row, row_add, row_dot, span
+from erm_dual.compiled.rows import Rows, prefetch_row, row_add, span
 
 #: A visit costs about as much as reading this many entries, besides the row's own.
 VISIT_COST = 30
@@ -70,7 +71,7 @@ def _visit_block(
         prefetch_row(X, ahead)
         for vector in (y, s, q, alpha):
             prefetch(vector, ahead)
-        old, z = alpha[i], row_dot(X, i, w) + b
+        old, z = alpha[i], score(X, i, w, sweep.prox) + b
         seen[_Z, k], seen[_ALPHA, k], seen[_Y, k], seen[_S, k] = z, old, y[i], s[i]
         new = step(loss, old, z, q[i], y[i])
         length, gain = float(span(U, i)[1]) + VISIT_COST, s[i] * q[i] * (new - old) ** 2
@@ -108,7 +109,7 @@ def _visit_block(
         )
         value = value if value < math.inf else 0.0
         for k in range(count):
-            value += 0.5 * seen[_S, k] * seen[_ALPHA, k] * seen[_Z, k]
+            state.pairing += 0.5 * seen[_S, k] * seen[_ALPHA, k] * seen[_Z, k]
         state.gap_sum += gap
         state.value_sum += value
         state.drift += drift
@@ -142,7 +143,7 @@ def run_passes(
                 extrapolate(U, loss, sweep, state, w, alpha)
             plan_pass(sweep, state, slow, recheck)
             state.b += 0.5 * sweep.column * state.balance
-            state.gap_sum = state.value_sum = state.drift = state.moved = 0.0
+            state.gap_sum = state.value_sum = state.pairing = state.drift = state.moved = 0.0
         while state.cursor < state.lead + state.active:
             if state.work >= last_work and state.cursor > 0:
                 return False
@@ -157,7 +158,7 @@ def run_passes(
         state.gap, state.rate = gap, gap / state.gap if gap < state.gap else 1.0
         state.guard = _GUARD * math.sqrt(state.drift / max(state.moved, 1.0))
         if state.active == rows:
-            state.full_gap, state.value = gap, state.value_sum
+            state.full_gap, state.value = gap, state.value_sum + abs(state.pairing)
             state.recheck_at = state.work + _RECHECK_PASSES * (len(X.values) + VISIT_COST * rows)
         # Each row was seen before its step. If phi is smooth, the gap has shrunk once more since.
         expected = gap * max(state.rate, min(earlier_rate, 0.25)) if loss.smallest_q == 0.0 else gap

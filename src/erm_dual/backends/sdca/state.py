@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices
+from erm_dual.backends.sdca.prox import Prox
 from erm_dual.compiled.jit import kernel
 
 SAMPLINGS = ("permutation", "uniform", "importance")
@@ -21,7 +22,8 @@ PROGRESS = np.dtype(
         ("length", np.float64),  # likewise, of the cost of a visit
         # Sums over the visits of this pass:
         ("gap_sum", np.float64),  # of s_i times the Fenchel-Young gap
-        ("value_sum", np.float64),  # of s_i (phi_i + alpha_i z_i / 2), which makes S P
+        ("value_sum", np.float64),  # of s_i phi_i
+        ("pairing", np.float64),  # of s_i alpha_i z_i / 2, which makes S times a quadratic penalty
         ("drift", np.float64),  # of the squared change of the row's score
         ("moved", np.float64),  # of the rows that would change
         # What earlier passes found:
@@ -62,13 +64,14 @@ class Sweep(NamedTuple):
     visits: Indices
     marks: NDArray[np.uint8]
     trail: Floats  # alpha before, and after, the last extrapolation
+    prox: Prox | None = None
 
 
 @kernel
 def row_arrays(
     s: Floats, norms: Floats, C: float, column: float
 ) -> tuple[Floats, Indices, Indices, NDArray[np.uint8], Floats]:
-    """The last five fields of a `Sweep`."""
+    """The fields of a `Sweep` from q to the trail."""
     q, order, count = np.empty(len(s)), np.empty(len(s), dtype=np.int64), 0
     for i in range(len(s)):
         q[i] = max(C * s[i] * (norms[i] + column), 1e-100)  # an empty row would divide by 0

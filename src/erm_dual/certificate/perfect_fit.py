@@ -1,0 +1,47 @@
+"""Looks for a model that costs nothing: the intercept and H's free directions may fit exactly."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
+from erm_dual.certificate.evaluation import primal_point
+from erm_dual.certificate.polish import best_shifts
+from erm_dual.problem import Problem
+from erm_dual.problem.free_directions import free_columns
+from erm_dual.problem.metric import Semidefinite
+
+
+def perfect_fit(problem: Problem, near: PrimalPoint) -> Certificate | None:
+    """With alpha = 0, if one is found."""
+    for w, b in _unpenalized_points(problem, near):
+        scores, leeway = problem.design.scores(w, b) if w.any() else np.full(len(problem.y), b), 0.0
+        for _ in range(2 * (problem.intercept and not problem.loss.classification)):
+            low, high = best_shifts(problem, scores)  # the second search settles the last digits
+            shifted, leeway = b + (low + high) / 2, (high - low) / 2
+            b, scores = (
+                shifted,
+                problem.design.scores(w, shifted) if w.any() else scores * 0 + shifted,
+            )
+        primal = primal_point(problem, w, b, scores, leeway)
+        if (certificate := Certificate(problem, primal, DualPoint.zero(problem))).is_perfect_fit:
+            return certificate
+    return None
+
+
+def _unpenalized_points(problem: Problem, near: PrimalPoint) -> Iterator[tuple[Floats, float]]:
+    H, is_regression = problem.metric, not problem.loss.classification
+    if is_regression:
+        yield np.zeros(len(near.w)), 0.0
+    if not isinstance(H, Semidefinite):
+        return
+    for t in (1.0,) if is_regression else (2.0, 1.0):  # doubling takes margins clear of 1
+        yield H.null_part(t * near.w), t * near.intercept
+    if is_regression:
+        rows, k = problem.sample_weight > 0, len(H.pins)
+        A = free_columns(problem.design, H.null)[0][rows]
+        A, y = np.hstack([A, np.ones((len(A), int(problem.intercept)))]), problem.y[rows]
+        fit = np.linalg.lstsq(A, y)[0]
+        fit += np.linalg.lstsq(A, y - A @ fit)[0]
+        yield H.null @ fit[:k], float(fit[k:].sum())

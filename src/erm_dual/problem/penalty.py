@@ -1,0 +1,47 @@
+"""The conjugate of the whole penalty g(w) = (lam/2) w'Hw + h(w), at v = (1/S) sum s_i alpha_i x_i.
+
+    g*(v) = min over mu of  (v - mu)' H^+ (v - mu) / (2 lam) + h*(mu),   with N'(v - mu) = 0,
+
+where N spans H's null space. Any mu that meets the equality gives a valid dual value.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.problem.metric import Metric, Semidefinite
+from erm_dual.problem.separable import Separable
+
+
+class Conjugate(NamedTuple):
+    value: float
+    w: Floats  #: recovered from lam H w = v - mu
+    mu: Floats | None
+    #: What is left of v - mu at the given w. Its part along N breaks the equality.
+    unexplained: Floats | None = None
+
+
+def conjugate(lam: float, H: Metric, h: Separable | None, v: Floats, near: Floats) -> Conjugate:
+    """`near` is a primal point. With a definite diagonal H the result does not depend on it.
+
+    Otherwise mu is the best for each coordinate alone, given that point, and w keeps its null part.
+    """
+    if H.is_diagonal and H.null is None:
+        w, mu = (H.solve(v) / lam, None) if h is None else h.split(v, lam * H.diagonal)
+        return Conjugate(0.5 * lam * H.square_norm(w) + _separable_part(h, mu), w, mu)
+    # Expanded about `near`, so that an ill-conditioned H^+ acts only on a small remainder.
+    pull = lam * H.precisely(near)
+    rest, mu = v - pull, None
+    if h is not None:
+        curvature = lam * H.diagonal
+        point, mu = h.split(rest + curvature * near, curvature)
+        rest = np.where(curvature > 0, curvature * (point - near), rest - mu)  # 0 on a kink
+    move = H.solve(rest) / lam
+    penalized = near if not isinstance(H, Semidefinite) else near - H.null_part(near)
+    value = float(0.5 * near.dot(pull) + (penalized + 0.5 * move).dot(rest))
+    return Conjugate(value + _separable_part(h, mu), near + move, mu, rest)
+
+
+def _separable_part(h: Separable | None, mu: Floats | None) -> float:
+    return 0.0 if h is None or mu is None else float(np.sum(h.conjugates(mu)))
