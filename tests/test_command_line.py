@@ -78,12 +78,19 @@ def test_train_and_predict(run, name):
             {"loss": "hinge", "kernel": {"name": "polynomial", "degree": 2, "coef0": 1}},
         ),
         ("--loss logistic --weights s", {"loss": "logistic", "sample_weight": random_weights(40)}),
+        ("--loss logistic --l1 0.05", {"loss": "logistic", "l1": 0.05}),
+        ("--loss hinge --l1 l1", {"loss": "hinge", "l1": [0, 0.1, 0.2]}),
+        ("--loss hinge --bounds -1e-1 inf", {"loss": "hinge", "bounds": (-0.1, np.inf)}),
+        ("--loss hinge --bounds low 0.1", {"loss": "hinge", "bounds": ([-np.inf, 0, 0.1], 0.1)}),
+        ("--loss logistic --H free", {"loss": "logistic", "H": [1, 0, 2]}),
         ("--loss logistic --H H", {"loss": "logistic", "H": random_metric(3)}),
     ],
 )
 def test_options_state_the_problem_that_python_does(run, arguments, settings):
     np.savetxt("s", random_weights(40))
     np.savetxt("H", random_metric(3))
+    for name, text in {"l1": "0,0.1,0.2", "low": "-inf\n0\n0.1", "free": "1 0 2"}.items():
+        Path(name).write_text(text)
     expected = ed.solve(ed.Problem(X, Y, lam=0.1, **settings))
     found = run(f"solve data.npz --lam 0.1 {arguments} --json").json
     assert found["primal_value"] == pytest.approx(expected.primal_value, rel=2e-6)
@@ -180,6 +187,7 @@ def test_show_check_and_compare(run):
         ("solve data.svm --loss hinge --C one", "invalid float"),
         ("solve data.svm --svm soft --loss logistic", "has the hinge loss"),
         ("solve data.svm --svm soft --lam 1", "takes --C"),
+        ("solve data.svm --svm soft --l1 1", "give --loss hinge in its place"),
         ("solve data.svm --svm soft --delta 1", "no parameter delta"),
         ("solve data.svm --svm soft --gamma 1", "no --kernel"),
         ("solve data.svm --svm soft --degree 2", "needs --kernel"),

@@ -152,6 +152,7 @@ def test_what_pandas_writes_is_read_to_the_last_bit(
         (CLEAN.replace("-3", "1e200"), "line 3.*beyond the limit"),
         (CLEAN.replace("-3", "about 3"), "line 3.*'about 3' is not a number"),
         (CLEAN.replace("4,trés bien", "4,"), "line 3, column 'kind': the cell is empty"),
+        (",0\n0.5,1\n0.7,0\n", "line 1, column 1: the cell is empty"),
         (BODY.replace("1.5", "n/a"), "line 1, column 1: 'n/a'"),
         (BODY.replace("1.5", "x"), "line 1, column 1.*--header 1"),
         (BODY.replace("1.5,2000.25", "?,?"), "line 1, column 1"),
@@ -350,3 +351,9 @@ def test_vectors_and_matrices(tmp_path):
     assert read_array(str(tmp_path / "matrix")).tolist() == X
     assert read_array(str(tmp_path / "matrix.npy")).tolist() == X
     assert read_array(str(tmp_path / "vector")).tolist() == [1.5, 2]
+    for saved in (pd.Series([1.5, 2]), pd.DataFrame(X)):
+        saved.to_csv(path := tmp_path / "pandas")
+        assert read_array(str(path)).tolist() == saved.to_numpy().tolist()
+    path.write_text("feature,w\nage,1\nsize,2\n")
+    with pytest.raises(ed.InputError, match=r"line 2.*must hold only numbers"):
+        read_array(str(path))

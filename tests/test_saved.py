@@ -63,6 +63,13 @@ def test_a_kernel_model_keeps_only_its_support(kernel, storage, path):
     assert rows is None or rows.shape[0] == np.count_nonzero(solution.coef) < len(X)
 
 
+def test_l1_and_bounds_keep_their_zeros_and_their_multiplier(path):
+    X, y = random_data("logistic")
+    solution = ed.solve(ed.Problem(X, y, "logistic", lam=0.1, l1=0.05, bounds=(0, np.inf)))
+    loaded = assert_round_trip(solution, path, X)
+    assert (loaded.w.min(), "penalty" in loaded.multipliers) == (0, True)
+
+
 def test_a_wide_sparse_model_makes_a_small_file(path):
     X = sp.csr_array(([1.0, 1.0], ([0, 1], [0, 99_999])))
     assert_round_trip(ed.solve(ed.Problem(X, [1, -1], "hinge", C=1)), path, X)
@@ -111,8 +118,9 @@ def test_code_is_not_saved_but_can_be_given_back(path):
             ed.load(path)
 
 
-def test_an_infeasible_solution_keeps_its_witness(path):
-    solution = ed.solve(ed.hard_margin_svm([[1.0], [2.0]], [1, -1]))
+@pytest.mark.parametrize(("y", "bounds"), [([1, -1], None), ([1, 1], (0, 0.5))])
+def test_an_infeasible_solution_keeps_its_witness(path, y, bounds):
+    solution = ed.solve(ed.Problem([[1.0], [2.0]], y, "hard_margin", bounds=bounds))
     solution.save(path)
     loaded = ed.load(path)
     assert (loaded.status, str(loaded.witness)) == ("infeasible", str(solution.witness))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from erm_dual.cli import output
+from erm_dual.cli.options import number_or_word
 from erm_dual.errors import InputError, unknown_name
 from erm_dual.files.data import Data, Layout, Reading
 from erm_dual.files.reading import read_array, read_data
@@ -75,6 +76,8 @@ def _form(options: Namespace, loss: Loss) -> Callable[..., Problem]:
     if options.svm == "soft" and "lam" in strength:
         raise InputError("--svm soft takes --C, not --lam")
     if options.svm is not None:
+        for stray in _given(options, "l1", "bounds"):
+            raise InputError(f"--svm takes no --{stray}; give --loss {loss.name} in its place")
         return hard_margin_svm if options.svm == "hard" else partial(soft_margin_svm, **strength)
     if len(strength) != 1 and (strength or loss.name != "hard_margin"):
         raise InputError("give exactly one of --C and --lam, for example --C 1")
@@ -85,6 +88,10 @@ def _settings(options: Namespace) -> dict[str, Any]:
     settings: dict[str, Any] = {"intercept": options.intercept}
     if options.H is not None:
         settings["H"] = read_array(options.H)
+    if options.l1 is not None:
+        settings["l1"] = _numbers(options.l1)
+    if options.bounds is not None:
+        settings["bounds"] = tuple(map(_numbers, options.bounds))
     if options.kernel is not None:
         parameters = _given(options, "gamma", "degree", "coef0")
         settings["kernel"] = {"name": options.kernel.lower(), **parameters}
@@ -92,6 +99,12 @@ def _settings(options: Namespace) -> dict[str, Any]:
         for stray in _given(options, "degree", "coef0"):
             raise InputError(f"--{stray} needs --kernel polynomial")
     return settings
+
+
+def _numbers(text: str) -> Any:
+    """A number, or those in the file of that name."""
+    value = number_or_word(text)
+    return read_array(text, infinite=True) if isinstance(value, str) else value
 
 
 def _given(options: Namespace, *names: str) -> dict[str, Any]:

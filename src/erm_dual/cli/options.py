@@ -64,6 +64,12 @@ def add_problem(parser: ArgumentParser) -> None:
         help="the rows' weights: a column of DATA, or a file with one on each line",
     )
     add("--H", metavar="FILE", help="penalize w'Hw: the matrix or its diagonal, as text or NumPy")
+    add(
+        "--l1",
+        metavar="NUMBER|FILE",
+        help="add l1 |w|_1 to the mean loss; FILE has one per feature",
+    )
+    add("--bounds", nargs=2, metavar=("LOWER", "UPPER"), help="on w: numbers, -inf, inf or files")
     add = parser.add_argument_group("parameters of the loss").add_argument
     add("--delta", type=float, help="of huber (default 1)")
     add("--quantile", type=float, help="of quantile (default 0.5)")

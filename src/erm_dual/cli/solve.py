@@ -17,6 +17,7 @@ def add_parser(commands: Any) -> None:
         "train a model, and prove that it is optimal",
         "train.svm --loss hinge --C 1 --intercept -o model.npz",
         "train.svm --svm soft --C 2 --kernel rbf --gamma 0.5 --intercept --json",
+        "train.svm --loss logistic --lam 1e-4 --l1 1e-3 --bounds 0 inf",
         "days.csv --target count --ignore date --one-hot season --loss poisson --lam 1e-3",
     )
     parser.add_argument("-o", "--output", metavar="MODEL", help="save the solution, for predict")
@@ -33,7 +34,8 @@ def run(options: Namespace) -> int:
     from erm_dual.files.saved import SavedSolution
     from erm_dual.solving.solve import solve_quietly
 
-    output.require_writable(options.output, options.data, options.weights, options.H)
+    files = options.data, options.weights, options.H, options.l1, *(options.bounds or ())
+    output.require_writable(options.output, *files)
     problem, data = state_problem(options)
     with progress_bar(options.tol) as progress:
         solution = solve_quietly(

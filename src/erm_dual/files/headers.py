@@ -47,8 +47,8 @@ class Head:
                 return line
             if len(row) < self.width:
                 continue
-            if numbers > words and self._counts_from_zero(row):
-                has_index = self._numeric[0] and not row[0]
+            has_index = not row[0] and self._begins_with_row_numbers()
+            if numbers > words and self._counts_from_zero(row, has_index):
                 return line if words or has_index else self._ambiguous(f"line {line}")
             if numbers > words:
                 break
@@ -72,11 +72,15 @@ class Head:
         is_list = line > 0 and len(self._rows[line]) >= max(min(3, self.width - 1), 2)
         return line if is_list and line + 1 in self._rows else 0
 
-    def _counts_from_zero(self, row: list[str]) -> bool:
+    def _begins_with_row_numbers(self) -> bool:
+        cells = [row[0] for row in self._rows.values() if row[0] and len(row) == self.width]
+        return len(set(cells)) == len(cells) > 0 and all(map(str.isdecimal, cells))
+
+    def _counts_from_zero(self, row: list[str], has_index: bool) -> bool:
         """pandas names an array's columns 0, 1, 2, ... Among whole numbers, so may data begin."""
         numbers = [cell for cell in row if is_number(cell)]
         least = 3 + (numbers == row and all(map(str.isdecimal, self._last[-1][:-1])))
-        return len(numbers) >= least and numbers == [*map(str, range(len(numbers)))]
+        return (has_index or len(numbers) >= least) and numbers == [*map(str, range(len(numbers)))]
 
     def _ambiguous(self, lines: str) -> NoReturn:
         raise InputError(

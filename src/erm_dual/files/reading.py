@@ -27,20 +27,21 @@ def read_data(path: str, reading: Reading) -> Data:
     return read_table(path, text, reading)
 
 
-def read_array(path: str) -> Matrix:
+def read_array(path: str, infinite: bool = False) -> Matrix:
     """A vector or a matrix: from a table of numbers, a .npy file, or a .npz file of one matrix."""
-    return parse_array(path, read_bytes(path))
+    return parse_array(path, read_bytes(path), infinite)
 
 
-def parse_array(path: str, content: bytes) -> Matrix:
+def parse_array(path: str, content: bytes, infinite: bool = False) -> Matrix:
+    """A table may hold inf and -inf only if `infinite`."""
     if archives.is_archive(content):
         arrays = archives.read_arrays(path, content)
         return next(iter(arrays.values())) if len(arrays) == 1 else archives.matrix(path, arrays)
     from erm_dual.files.tables import Table
 
-    table = Table(path, decode(path, content).split("\n"), Reading())
+    table = Table(path, decode(path, content).split("\n"))
     columns = [i for i in table.columns.names if i not in table.columns.index]
-    array = table.numbers(columns, table.decimal_mark(columns))
+    array = table.numbers(columns, table.decimal_mark(columns), infinite)
     return array.reshape(-1) if 1 in array.shape else array
 
 

@@ -147,7 +147,9 @@ def _assembled(
     fields |= {name: arrays.get(name) for name in _VECTORS}
     witness, model, layout = None, None, header["layout"] and Layout(**header["layout"])
     if parts := _under("witness.", arrays):
-        witness = Witness(parts["rows"], parts["y"], parts["weights"], float(parts["residual"]))
+        witness = Witness(
+            **{name: part if part.ndim else part.tolist() for name, part in parts.items()}
+        )
     if header["model"] is not None:
         parts = {"weights": fields["w"], **_under("model.", arrays)}
         model = models.put_together(header["model"], parts, fields["intercept"], loss, kernel)
@@ -161,5 +163,5 @@ def _within(prefix: str, parts: dict[str, Any]) -> dict[str, Any]:
     return {prefix + name: part for name, part in parts.items()}
 
 
-def _under(prefix: str, arrays: archives.Arrays) -> archives.Arrays:
+def _under(prefix: str, arrays: archives.Arrays) -> dict[str, Any]:
     return {k.removeprefix(prefix): array for k, array in arrays.items() if k.startswith(prefix)}

@@ -23,9 +23,13 @@ _TOTAL = r"(?i)^(grand )?(totals?|sum)\W*$"
 
 
 class Table:
-    """Reads a table's columns as numbers, labels or categories, and says where a bad cell is."""
+    """Reads a table's columns as numbers, labels or categories, and says where a bad cell is.
 
-    def __init__(self, path: str, text: list[str], reading: Reading) -> None:
+    Without a `reading` it is a bare array, and no message offers an option.
+    """
+
+    def __init__(self, path: str, text: list[str], reading: Reading | None = None) -> None:
+        self._is_bare, reading = reading is None, reading or Reading()
         like, self.reading = reading.like, reading
         given = [reading.target, reading.weights, *reading.ignore, *reading.one_hot]
         known = [name for name in given if name and not cells.is_number(name)]
@@ -69,7 +73,7 @@ class Table:
                 )
         return "," if semicolons else "."
 
-    def numbers(self, positions: list[int], mark: str) -> Floats:
+    def numbers(self, positions: list[int], mark: str, infinite: bool = False) -> Floats:
         """These columns as a C-ordered matrix."""
         frame = self._plain(mark)[:, positions]
         irregular = self.rows.text(self._irregular(positions, mark))
@@ -77,10 +81,14 @@ class Table:
         X = frame.to_numpy(order="c")
         if X.min() > -LARGEST and X.max() < LARGEST:
             return X
-        row, column = map(int, np.unravel_index((np.abs(X) < LARGEST).argmin(), X.shape))
+        if (usable := (np.abs(X) < LARGEST) | (np.isinf(X) & infinite)).all():
+            return X
+        row, column = map(int, np.unravel_index(usable.argmin(), X.shape))
         position, text = positions[column], self._text(positions[column])
         cause = cells.complaint(text[row], frame[row, column])
-        if frame[:, column].is_null().all():
+        if self._is_bare:
+            cause += ". This file must hold only numbers, in their order"
+        elif frame[:, column].is_null().all():
             name = self.columns.names[position]
             cause += f". The column holds no numbers: leave it out with --ignore {name!r}"
             cause += f", or make features of its values with --one-hot {name!r}" * bool(text[row])
