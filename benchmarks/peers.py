@@ -19,7 +19,7 @@ class Peer(NamedTuple):
     fit: Callable  # (module, X, y, case, tol) -> (w, b)
     free_intercept: bool = False
     dual: bool = False  # one of LIBLINEAR's dual solvers
-    wants: str = ""  # "csr" or "dense": the conversion is not timed
+    wants: str = ""  # "csr", "csc" or "dense": the conversion is not timed
     most_columns: int = 10**9
 
     def takes(self, case: Case) -> bool:
@@ -32,12 +32,12 @@ class Peer(NamedTuple):
         )
 
     def converted(self, X):
-        if self.wants == "csr":
-            return sp.csr_matrix(X)
+        if self.wants in ("csr", "csc"):
+            return sp.csr_matrix(X).asformat(self.wants)
         return X.toarray() if self.wants == "dense" and sp.issparse(X) else X
 
 
-def _fitted(estimator, X, y):
+def fitted(estimator, X, y):
     estimator.fit(X, y)
     coef = estimator.coef_.toarray() if sp.issparse(estimator.coef_) else estimator.coef_
     free = getattr(estimator, "fit_intercept", True)
@@ -53,30 +53,30 @@ def _liblinear(solvers, module, X, y, case, tol):
 def _linear_svm(dual, module, X, y, case, tol):
     options = {"loss": case.loss, "C": case.C, "dual": dual, "tol": tol, "max_iter": MANY}
     if case.loss == "epsilon_insensitive":
-        return _fitted(module.LinearSVR(epsilon=0.1, fit_intercept=False, **options), X, y)
-    return _fitted(module.LinearSVC(fit_intercept=False, **options), X, y)
+        return fitted(module.LinearSVR(epsilon=0.1, fit_intercept=False, **options), X, y)
+    return fitted(module.LinearSVC(fit_intercept=False, **options), X, y)
 
 
 def _logistic(options, module, X, y, case, tol):
     settings = {"C": case.C, "fit_intercept": case.intercept, "tol": tol, "max_iter": MANY}
-    return _fitted(module.LogisticRegression(**settings, **options), X, y)
+    return fitted(module.LogisticRegression(**settings, **options), X, y)
 
 
 def _ridge(solver, module, X, y, case, tol):
-    return _fitted(
+    return fitted(
         module.Ridge(1 / case.C, fit_intercept=case.intercept, tol=tol, solver=solver), X, y
     )
 
 
 def _poisson(solver, module, X, y, case, tol):
     settings = {"fit_intercept": case.intercept, "tol": tol, "max_iter": MANY, "solver": solver}
-    return _fitted(module.PoissonRegressor(alpha=1 / (case.C * len(y)), **settings), X, y)
+    return fitted(module.PoissonRegressor(alpha=1 / (case.C * len(y)), **settings), X, y)
 
 
 def _glum(module, X, y, case, tol):
     settings = {"fit_intercept": case.intercept, "gradient_tol": tol, "max_iter": 1000}
     lam = 1 / (case.C * len(y))
-    return _fitted(module.GeneralizedLinearRegressor(family="poisson", alpha=lam, **settings), X, y)
+    return fitted(module.GeneralizedLinearRegressor(family="poisson", alpha=lam, **settings), X, y)
 
 
 def _rehline(module, X, y, case, tol):
@@ -93,17 +93,17 @@ def _rehline(module, X, y, case, tol):
 def _snapml(jobs, module, X, y, case, tol):
     settings = {"tol": tol, "max_iter": MANY, "n_jobs": jobs}
     if case.loss == "logistic":
-        return _fitted(module.LogisticRegression(regularizer=1 / case.C, **settings), X, y)
+        return fitted(module.LogisticRegression(regularizer=1 / case.C, **settings), X, y)
     halved = 2 if case.loss == "squared_hinge" else 1  # its squared hinge has a factor 1/2
     model = module.SupportVectorMachine(case.loss, regularizer=1 / (halved * case.C), **settings)
-    return _fitted(model, X, y)
+    return fitted(model, X, y)
 
 
 def _cyanure(module, X, y, case, tol):
     loss, halved = ("sqhinge", 2) if case.loss == "squared_hinge" else ("logistic", 1)
     settings = {"fit_intercept": case.intercept, "tol": tol, "max_iter": 10**5, "verbose": False}
     lam = 1 / (halved * case.C * len(y))
-    return _fitted(module.Classifier(loss, lambda_1=lam, **settings), X, y)
+    return fitted(module.Classifier(loss, lambda_1=lam, **settings), X, y)
 
 
 _DUAL = {"hinge": 3, "squared_hinge": 1, "logistic": 7, "epsilon_insensitive": 13}

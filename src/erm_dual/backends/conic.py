@@ -151,6 +151,7 @@ def _on_kinks(problem: Problem, point: Candidate) -> Iterator[Candidate]:
         yield point
         return
     mu = problem.conjugate_penalty(problem.design.combine(problem.sample_weight * alpha), w).mu
+    assert mu is not None
     for reach in (1e-2, 1e-6):
         snapped = h.snapped(w, np.full(len(w), reach * max(np.abs(w).max(), 1.0)))
         left, right = h.slopes(snapped)

@@ -112,7 +112,7 @@ class Poisson(Loss):
     # Both forms measure the rate in units of mean(y), which keeps the cones well scaled.
 
     def escapes(self, y: Floats) -> Floats:
-        return -1.0 * (y == 0)
+        return np.where(y == 0, -1.0, 0.0)
 
     def cvxpy_value(self, z: Expression, y: Floats) -> Expression:
         import cvxpy as cp

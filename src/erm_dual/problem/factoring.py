@@ -88,7 +88,7 @@ def _analysed(H: Matrix, precision: float) -> Metric:
     for cutoff in (size * EPS, size * precision):  # float32's only for an H that needs it
         if shifted := _definite(_plus_diagonal(core, cutoff * unit**2), unit, 0.0):
             basis = _null_space(core, shifted, unit, cutoff)
-            order = scipy.linalg.qr(basis.T, mode="r", pivoting=True)[1] if basis.size else []
+            order: Any = scipy.linalg.qr(basis.T, mode="r", pivoting=True)[1] if basis.size else []
             return _pinned(
                 H, np.union1d(used[order[: basis.shape[1]]], np.flatnonzero(diagonal == 0))
             )

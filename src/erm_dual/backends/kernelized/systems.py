@@ -42,7 +42,7 @@ class Systems:
                 return u
 
         def form() -> Floats:
-            matrix: Floats = self.part.K.square(rows)
+            matrix: Floats = np.asarray(self.part.K.square(rows))
             _scale(matrix, D, rho)
             return matrix
 
