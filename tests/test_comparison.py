@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from data import random_data, random_metric, random_weights
+from sklearn.linear_model import ElasticNet
 from sklearn.metrics.pairwise import rbf_kernel
 
 import erm_dual as ed
@@ -123,10 +124,11 @@ def test_a_hard_margin_answer_is_scaled_out_of_the_margin():
         {"H": np.arange(1.0, 6)},
         {"sample_weight": random_weights(60)},
         {"kernel": "rbf"},
+        {"l1": 0.05, "bounds": (-0.5, None)},
     ],
 )
 def test_each_run_gets_the_same_problem_afresh(options):
-    problem = ed.soft_margin_svm(*random_data("hinge"), C=3.0, intercept=True, **options)
+    problem = ed.Problem(*random_data("hinge"), "hinge", C=3.0, intercept=True, **options)
     again = _restated(problem)
     assert again.design is not problem.design
     assert ed.solve(again).primal_value == ed.solve(problem).primal_value
@@ -157,3 +159,11 @@ def test_a_function_answers_a_kernel_problem_with_coef():
     report = ed.compare(problem, {"right": lambda _: coef, "wrong": lambda _: 1.01 * coef})
     assert reached(report, "right") == [True, True]
     assert not reached(report, "wrong")[-1]
+
+
+def test_l1_counts_and_an_answer_is_clipped_to_the_bounds():
+    problem = ed.Problem(X, y, "squared", lam=0.1, l1=0.1, bounds=(0, None))
+    w = ElasticNet(0.2, fit_intercept=False, positive=True, tol=1e-12).fit(X, y).coef_
+    referee = Referee.certified(problem, 1e-6, 60)
+    assert abs(referee.suboptimality(w - 1e-12)) < 1e-7
+    assert referee.suboptimality(np.linalg.solve(X.T @ X + 6 * np.eye(5), X.T @ y)) > 1e-2

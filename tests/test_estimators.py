@@ -32,6 +32,8 @@ WINE_X = standardized(WINE_X)
         *map(ERMClassifier, ["hinge", "smoothed_hinge", "logistic", "squared"]),
         *map(ERMRegressor, ["squared", "quantile", "huber", "poisson"]),
         ERMClassifier("squared_hinge", C=[0.1, 1.0], warm_start=True),
+        ERMClassifier("logistic", l1=0.01),
+        ERMRegressor("huber", bounds=(-2, 2)),
     ],
     ids=repr,
 )
@@ -167,6 +169,38 @@ def test_a_fold_without_weight_is_left_out():
     assert_allclose(fitted.cv_scores_, without.cv_scores_, atol=1e-3)
     with pytest.raises(ed.InputError, match="scoring must take sample_weight"):
         fitted.set_params(scoring=lambda model, X, y: 0.0).fit(X, y, 2.0)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_l1_and_bounds_give_scikit_learns_elastic_net(positive):
+    X, y = real_data("squared")
+    theirs = linear_model.ElasticNet(0.1, l1_ratio=0.4, positive=positive, tol=1e-12).fit(X, y)
+    ours = ERMRegressor(C=1 / (0.06 * len(y)), l1=0.04, bounds=(0, None) if positive else None)
+    assert_allclose(ours.set_params(tol=1e-12).fit(X, y).coef_, theirs.coef_, atol=1e-5)
+    assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"l1": 0.02, "bounds": (-0.3, 0.5)}, {"H": np.r_[0.0, np.ones(12)]}],
+    ids=["l1", "H"],
+)
+def test_every_class_and_fold_gets_the_penalty(options):
+    fitted = ERMClassifier("logistic", [0.01, 1], tol=1e-10, **options).fit(WINE_X, WINE_Y)
+    for k in range(3):
+        problem = ed.Problem(
+            WINE_X, k == WINE_Y, "logistic", C=fitted.C_, intercept=True, **options
+        )
+        assert_allclose(fitted.coef_[k], ed.solve(problem, tol=1e-10).w, atol=1e-3)
+    grid = GridSearchCV(clone(fitted), {"C": [0.01, 1]}).fit(WINE_X, WINE_Y)
+    assert_allclose(fitted.cv_scores_.mean(1), grid.cv_results_["mean_test_score"])
+
+
+def test_a_later_class_without_a_minimizer_is_refused():
+    X = np.c_[WINE_Y == 2, WINE_X] + np.c_[np.sin(np.arange(178)) / 9, 0 * WINE_X]
+    y = np.where(WINE_Y == 2, 2, np.arange(178) % 2)
+    with pytest.raises(ed.InputError, match="minimizer"):
+        ERMClassifier("logistic", H=np.r_[0.0, np.ones(13)]).fit(X, y)
 
 
 def test_a_warm_start_saves_steps_and_survives_other_data():

@@ -84,6 +84,13 @@ def test_the_witness_meets_in_one_point(d, kernel, intercept):
         assert_allclose(mixture, meeting * intercept, atol=1e-9)
 
 
+def test_a_witness_against_the_bounds_claims_no_meeting_point():
+    problem = ed.Problem([[0, 0], [1, 0]], [0, 1], "hard_margin", intercept=True, bounds=(-1, 1))
+    ax = ed.plots.witness(ed.solve(problem))
+    assert ax.get_title().endswith("at most 0.5")
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1"]
+
+
 def test_the_path_names_its_largest_coefficients_literally():
     frame = pd.DataFrame(X, columns=[r"$\cost$", "_id"])
     solutions = ed.path(ed.Problem(frame, y, "logistic", C=1), [1, 0.01, 0.1])

@@ -109,6 +109,8 @@ def _restated(problem: Problem) -> Problem:
         sample_weight=problem.sample_weight if problem.is_weighted else None,
         H=problem.H,
         kernel=problem.kernel,
+        l1=problem.l1,
+        bounds=problem.bounds,
     )
 
 

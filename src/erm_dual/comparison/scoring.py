@@ -42,12 +42,14 @@ class Referee(NamedTuple):
         """(P - P*) / P* at w (or coef), (w, b), a Candidate or a Solution."""
         problem = self.problem
         w, b = _point_of(problem, answer)
+        if problem.bounds is not None:  # P is infinite a hair outside them, so move inside
+            w = np.clip(w, *problem.bounds)
         scores = problem.design.scores(w, b)
         if problem.has_hard_margin:  # P is infinite a hair inside the margin, so scale out of it
             margin = (problem.y * scores)[problem.sample_weight > 0].min()
             if 0 < margin < 1:
                 w, scores = w / margin, scores / margin
-        excess = (problem.risk(scores) + problem.penalty(w)) / self.optimum - 1
+        excess = (problem.risk(scores) + problem.penalty_at(w, b, scores)) / self.optimum - 1
         return excess if np.isfinite(scores).all() and excess < math.inf else math.inf
 
 

@@ -54,7 +54,7 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         tol: the relative duality gap to prove.
         gamma, degree, coef0: as in SVC, for a kernel that has them. Any that is set overrides a
             kernel object's own.
-        H: as in `Problem`.
+        H, l1, bounds: as in `Problem`. So l1 weighs |w|_1 against the mean loss.
         class_weight: "balanced", or a dict from labels to factors of their rows' weights.
         cv, scoring: as in GridSearchCV, for a list of C.
         warm_start: start from the last fit.
@@ -76,6 +76,8 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         degree: int = 3,
         coef0: float = 0.0,
         H: Any = None,
+        l1: Any = 0.0,
+        bounds: Any = None,
         class_weight: str | Mapping[Any, float] | None = None,
         cv: Any = 5,
         scoring: Any = None,

@@ -104,7 +104,7 @@ def statement(estimator: Any) -> dict[str, Any]:
     return {
         "loss": as_loss(estimator.loss),
         "intercept": checks.flag("fit_intercept", estimator.fit_intercept),
-        "H": estimator.H,
+        **{name: getattr(estimator, name) for name in ("H", "l1", "bounds")},
     }
 
 

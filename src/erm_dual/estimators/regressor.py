@@ -40,6 +40,8 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         degree: int = 3,
         coef0: float = 0.0,
         H: Any = None,
+        l1: Any = 0.0,
+        bounds: Any = None,
         cv: Any = 5,
         scoring: Any = None,
         warm_start: bool = False,

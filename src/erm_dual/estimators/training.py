@@ -62,8 +62,8 @@ class Trainer:
                     rows = part.rows(sample)
                     problem, memory = self._state(sample.take(rows), part, Cs[0]), {}
                 else:
-                    rows, is_first = None, part is parts[0]
-                    problem = whole if is_first else whole._replace(y=1.0 * part.targets(sample))
+                    rows = None
+                    problem = whole if part is parts[0] else self._relabelled(whole, sample, part)
                 start = self._start(problem, part, rows, count)
                 solutions = self._solve(problem, Cs, memory, warm_start=start, **cores._asdict())
                 yield [Piece.of(_feasible(s, part, rows), rows) for s in solutions]
@@ -80,6 +80,12 @@ class Trainer:
     def _state(self, sample: Sample, part: Part, C: float) -> Problem:
         X, y, kernel = sample.X, part.targets(sample), self._nonlinear_kernel
         return Problem(X, y, C=C, sample_weight=sample.weights, kernel=kernel, **self.statement)
+
+    def _relabelled(self, problem: Problem, sample: Sample, part: Part) -> Problem:
+        """With free directions, only a full check tells whether other labels have a minimizer."""
+        if problem.metric.null is not None:
+            return self._state(sample, part, problem.C)
+        return problem._replace(y=1.0 * part.targets(sample))
 
     def _solve(
         self, problem: Problem, Cs: Sequence[float], memory: dict[str, Any], **options: Any
@@ -128,5 +134,6 @@ def _feasible(solution: Solution, part: Part, rows: Indices | None) -> Solution:
     raise InputError(
         f"the hard margin of {part.name!r} is infeasible: nothing separates the rows {named[:20]}"
         + ", and more" * (len(named) > 20)
+        + " by that margin within the bounds" * (witness.reach is not None)
         + ". The hinge loss allows for that"
     )

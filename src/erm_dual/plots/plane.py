@@ -84,16 +84,20 @@ def witness(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
     _classes(ax, problem, points, alpha=0.35)
     for row, point, y, weight in zip(found.rows, chosen, found.y, found.weights, strict=True):
         style = CLASS_STYLES[int(y)]
-        ax.plot(*np.stack([point, meeting]).T, color=style["color"], linewidth=1.2)
+        if found.reach is None:
+            ax.plot(*np.stack([point, meeting]).T, color=style["color"], linewidth=1.2)
         ax.plot(*point, markersize=6 + 12 * weight**0.5, markeredgecolor="k", **style)
         if len(chosen) <= 6:  # one class is named above its points, and the other below
             text = f"row {row}"
             ax.annotate(text, point, (0, 14 * y), textcoords="offset points", **_TAG)
-    label = "a mixture of either class" if problem.intercept else "0, a mixture of the y x"
-    ax.plot(*meeting, "X", color="k", markersize=9, label=label)
+    if found.reach is None:
+        label = "a mixture of either class" if problem.intercept else "0, a mixture of the y x"
+        ax.plot(*meeting, "X", color="k", markersize=9, label=label)
+        ax.set_title(f"No hyperplane separates these {len(chosen)} rows")
+    else:  # the bounds are to blame, and the classes need not meet
+        ax.set_title(f"Within the bounds, these rows' mean margin is at most {found.reach:.3g}")
     ax.margins(0.12)
     _name_axes(ax, problem, is_witness=True)
-    ax.set_title(f"No hyperplane separates these {len(chosen)} rows")
     legend_below(ax)
     return ax
 
