@@ -35,17 +35,17 @@ CLASSIFIERS = [
     svm.LinearSVC(C=0.3, loss="hinge", intercept_scaling=2.5, **TIGHT),
     svm.LinearSVC(C=0.3, fit_intercept=False, **TIGHT),
     svm.SVC(C=2, tol=1e-9),
-    svm.SVC(C=0.3, kernel="linear", tol=1e-9),
     svm.SVC(kernel="poly", degree=2, coef0=1.0, gamma="auto", tol=1e-9),
     svm.SVC(kernel=rbf_kernel, tol=1e-9),
     lm.RidgeClassifier(7.0, solver="lsqr", **TIGHT),
-    *(
-        lm.SGDClassifier(loss, **SGD)
-        for loss in ("hinge", "log_loss", "modified_huber", "squared_hinge")
-    ),
-    lm.SGDClassifier("huber", epsilon=0.7, **SGD),
+    lm.SGDClassifier("log_loss", **SGD),
 ]
 BINARY = [
+    *(lm.SGDClassifier(loss, **SGD) for loss in ("hinge", "modified_huber", "squared_hinge")),
+    lm.SGDClassifier("huber", epsilon=0.7, **SGD),
+    svm.SVC(C=0.3, kernel="linear", tol=1e-9),
+    lm.LogisticRegression(C=0.3, l1_ratio=0.6, solver="saga", random_state=0, **TIGHT),
+    lm.SGDClassifier("log_loss", penalty="elasticnet", **SGD),
     lm.LogisticRegression(C=0.3, **TIGHT),
     lm.LogisticRegression(C=0.3, solver="liblinear", intercept_scaling=0.5, **TIGHT),
     lm.LogisticRegression(C=0.3, solver="newton-cg", fit_intercept=False, **TIGHT),
@@ -114,6 +114,13 @@ def test_kernel_ridge(settings):
     result = ed.audit(model, data, Y, WEIGHTS + 0.1)
     assert [part.verdict for part in result.parts.values()] == ["pass", "fail"]
     assert (result.verdict, result.worst) == ("fail", "target 1")
+
+
+def test_positive_ridge():
+    model = lm.Ridge(7.0, positive=True, tol=1e-10).fit(X, TARGETS, WEIGHTS)
+    assert ed.audit(model, X, TARGETS, WEIGHTS, 1e-8).verdict == "pass"
+    model.coef_ = np.maximum(lm.Ridge(7.0).fit(X, TARGETS, WEIGHTS).coef_, 0)
+    assert ed.audit(model, X, TARGETS, WEIGHTS, 1e-8).verdict == "fail"
 
 
 def test_the_figure_is_that_of_the_estimators_own_objective():

@@ -3,6 +3,7 @@
 from functools import cache
 from types import SimpleNamespace
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -226,3 +227,55 @@ def test_bounds_with_a_kernel(loss):
     assert (
         result.suboptimality.lower <= excess <= result.suboptimality.upper + 1e-10 <= 1.1 * excess
     )
+
+
+LAPLACIAN = np.diff(np.eye(5), axis=0).T @ np.diff(np.eye(5), axis=0)
+PENALTIES = {
+    "l1": {"l1": 0.03},
+    "bounds": {"bounds": (-0.1, [9, 9, 9, 0.2, 0.3])},
+    "singular": {"H": LAPLACIAN},
+    "l1 and H": {"l1": 0.03, "H": random_metric(5)},
+    "all": {"l1": 0.03, "bounds": (-0.1, 9), "H": LAPLACIAN},
+}
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "huber"])
+def test_bounds_with_other_penalties(loss, penalty):
+    (X, y), options = random_data(loss), PENALTIES[penalty]
+    problem = stated(X, y, loss, LAM, intercept=True, **options)
+    best = ed.solve(problem, tol=1e-10)
+    assert ed.certify(problem, best.w, best.intercept, best.alpha).verdict == "pass"
+    w, b = 0.95 * best.w, best.intercept
+    P = VALUE[loss](X @ w + b, y).mean() + options.get("l1", 0) * np.abs(w).sum()
+    excess = (P + LAM / 2 * w @ options.get("H", np.eye(5)) @ w) / best.dual_value - 1
+    result = ed.certify(problem, w, b, 0.8 * best.alpha)
+    assert (result.primal.verdict, result.dual.verdict) == ("fail", "fail")
+    assert result.suboptimality.lower <= excess <= result.suboptimality.upper + 1e-9 <= 1.1 * excess
+    assert "Diagnosis" in str(result)
+
+
+def test_a_dual_value_that_depends_on_mu_is_bracketed():
+    (X, y), H = random_data("squared"), random_metric(5)
+    problem = stated(X, y, "squared", LAM, l1=0.2, H=H)
+    best = ed.solve(problem, tol=1e-12)
+    alpha, w = best.alpha + 0.05 * X[:, 0], cp.Variable(5)
+    lagrangian = LAM / 2 * cp.quad_form(w, H) + 0.2 * cp.norm1(w) - alpha @ X @ w / len(y)
+    D = cp.Problem(cp.Minimize(lagrangian)).solve("CLARABEL") - np.mean(alpha * (alpha / 2 - y))
+    lower, upper = ed.certify(problem, alpha=alpha).absolute_suboptimality
+    assert 0 < lower <= best.primal_value - D <= upper
+
+
+def test_bounds_on_w_may_be_missed_by_rounding_but_no_more():
+    problem = stated(*random_data("squared"), "squared", LAM, bounds=(0, None))
+    w = ed.solve(problem, tol=1e-12).w
+    close, beyond = (ed.certify(problem, w - miss * (w == 0)) for miss in (1e-9, 1e-4))
+    assert (close.verdict, beyond.verdict) == ("pass", "fail")
+    assert "beyond its bound, 0, by 0.0001" in str(beyond)
+
+
+def test_an_alpha_that_ignores_a_free_direction_is_infeasible():
+    X, y = random_data("squared")
+    alpha = ed.solve(stated(X, y, "squared", LAM, H=LAPLACIAN + np.eye(5))).alpha
+    result = ed.certify(stated(X, y, "squared", LAM, H=LAPLACIAN), alpha=alpha)
+    assert (result.verdict, "free direction" in result.notes[0]) == ("fail", True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 import small_solver
 from data import random_data
@@ -57,6 +58,7 @@ def column(vector):
         lambda w: '"","x"\n' + "".join(f'"{i}",{x!r}\n' for i, x in enumerate(w, 1)),
         lambda w: np.array2string(np.array(w), precision=17, max_line_width=30),
         lambda w: np.array_repr(np.array(w), precision=17),
+        lambda w: pd.Series(w).to_csv(),
         json.dumps,
         lambda w: json.dumps([w]),
         lambda w: json.dumps({"w": w}).encode("utf-8-sig"),

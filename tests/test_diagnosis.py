@@ -63,6 +63,22 @@ def test_ignored_weights_and_a_missing_intercept(half):
     assert diagnosed(problem, through_the_origin, half).cause == "missing_intercept"
 
 
+def test_a_penalized_intercept_is_named_even_where_it_leaves_w_as_it_was():
+    X, y = real_data("squared")
+    X, y = X - X.mean(axis=0), y + 3
+    w = np.linalg.solve(X.T @ X + len(y) * LAM * np.eye(10), X.T @ y)
+    problem = stated(X, y, "squared", LAM, intercept=True)
+    for b, cause in [(3 / (1 + LAM), "penalized"), (0, "missing"), (2, "wrong")]:
+        assert ed.certify(problem, w, b).diagnosis.cause == f"{cause}_intercept"
+
+
+def test_a_constant_factor_is_found():
+    problem = stated(*real_data("logistic"), "logistic", LAM, intercept=True)
+    best = ed.solve(problem, tol=1e-12)
+    assert "0.7 times" in ed.certify(problem, 0.7 * best.w, best.intercept).diagnosis.message
+    assert "0.7 * alpha" in ed.certify(problem, alpha=0.7 * best.alpha).diagnosis.message
+
+
 def test_textbook_multipliers_are_recognized():
     svm = ed.soft_margin_svm(*real_data("hinge"), C=3.0, intercept=True)
     found = ed.certify(svm, alpha=ed.solve(svm, tol=1e-10).multipliers["margin"]).diagnosis
@@ -127,3 +143,12 @@ def test_mistakes_with_a_kernel(precomputed):
     halved = ed.kernels.RBF(gamma=0.05)
     other = ed.solve(stated(X, y, "hinge", LAM, intercept=True, kernel=halved), tol=1e-11)
     assert (cause(other.coef, other.intercept) == "other_kernel") != precomputed
+
+
+def test_mistakes_with_l1_and_bounds():
+    X, y = real_data("logistic")
+    options = {"l1": 0.02, "bounds": (-0.3, 0.3), "intercept": True}
+    problem = stated(X, y, "logistic", LAM, **options)
+    for change, cause in [({"l1": 0.0}, "ignored_l1"), ({"bounds": None}, "ignored_bounds")]:
+        assert diagnosed(problem, stated(X, y, "logistic", LAM, **options | change)).cause == cause
+    assert diagnosed(problem, problem.with_lam(3 * LAM)).lam_ratio == pytest.approx(3, 1e-3)

@@ -32,7 +32,7 @@ def test_the_catalogue():
     assert len(ed.suite.cases()) >= 60
     assert {case.loss for case in ed.suite.cases(grade="basic")} == set(LOSSES)
     assert {case.grade for case in ed.suite.cases()} == {"basic", "degenerate"}
-    assert set().union(*(case.features for case in ed.suite.cases())) >= {"intercept", "H"}
+    assert set().union(*(case.features for case in ed.suite.cases())) == set(ed.suite.FEATURES)
     for case in EVERY_CASE:
         assert case.about.endswith(".")
         assert case.data.keys() <= {"X", "y", "loss", "loss_params", "lam", *ed.suite.FEATURES}
@@ -96,6 +96,13 @@ def test_for_every_loss_each_row_each_weight_and_lam_matter(loss):
 def test_every_row_matters_where_a_case_says_so():
     for case in (case for case in EVERY_CASE if case.name.endswith("every_row")):
         assert all(caught(case, sample_weight=1 - row) for row in np.eye(len(case.data["y"])))
+
+
+def test_every_feature_matters_where_it_is_used():
+    plain = {"H": None, "l1": 0.0, "bounds": (-np.inf, np.inf)}
+    for case in EVERY_CASE:
+        for name in case.features & plain.keys():
+            assert caught(case, **{name: plain[name]}), (case.name, name)
 
 
 def test_the_small_solver_passes():

@@ -1,7 +1,6 @@
 """`erm-dual suite list | export | run`."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
 from typing import Any
 
 from erm_dual.cli import output
@@ -108,11 +107,11 @@ def _run(options: Namespace) -> int:
         if outcome.status != "skipped" and not options.json:
             print(outcome, flush=True)
 
-    # Opened first, so that a path that cannot be written does not cost the whole run.
-    with nullcontext() if options.junit is None else replacing(options.junit) as junit:
-        settings = {"tol": options.tol, "time_limit": options.time_limit, "progress": show}
-        report = run_program(options.program, **settings, **_conditions(options))
-        if junit is not None:
+    output.require_writable(options.junit, *options.program)
+    settings = {"tol": options.tol, "time_limit": options.time_limit, "progress": show}
+    report = run_program(options.program, **settings, **_conditions(options))
+    if options.junit is not None:
+        with replacing(options.junit) as junit:
             junit.write(report.junit().encode())
     if options.json:
         output.print_json(report.as_dict())

@@ -10,6 +10,7 @@ from erm_dual.losses import BY_NAME, Loss
 from erm_dual.suite.basic import basic_cases
 from erm_dual.suite.case import FEATURES, GRADES, Case
 from erm_dual.suite.harsh import badly_scaled_cases, degenerate_cases
+from erm_dual.suite.penalties import penalty_cases
 
 Names = str | Iterable[str] | None
 
@@ -65,6 +66,7 @@ def _chosen(argument: str, names: Names, choices: Collection[str]) -> set[str]:
 def _catalogue() -> list[Case]:
     return [
         *basic_cases(),
+        *penalty_cases(),
         *_fixed("degenerate"),
         *degenerate_cases(),
         *_fixed("badly_scaled"),

@@ -14,8 +14,17 @@ def with_constant_column(X: Matrix, value: float) -> Matrix:
 
 def with_penalized_intercept(problem: Problem, scaling: float = 1.0) -> Problem:
     """The linear problem in (w, b / scaling), without a free intercept."""
-    H = problem.H
+    H, d = problem.H, problem.design.d
     if H is not None:
-        H = np.append(H, 1.0) if np.ndim(H) == 1 else sp.block_diag([H, [[1.0]]], "csr")
-    X, weights = with_constant_column(problem.X, scaling), problem.sample_weight
-    return type(problem)(X, problem.y, problem.loss, lam=problem.lam, sample_weight=weights, H=H)
+        H = np.append(H, 1.0) if H.ndim == 1 else sp.block_diag([H, [[1.0]]], "csr")
+    lower, upper = problem.bounds or (np.full(d, -np.inf), np.full(d, np.inf))
+    return type(problem)(
+        with_constant_column(problem.X, scaling),
+        problem.y,
+        problem.loss,
+        lam=problem.lam,
+        sample_weight=problem.sample_weight,
+        H=H,
+        l1=np.append(np.broadcast_to(problem.l1, d), 0.0),
+        bounds=(np.append(lower, -np.inf), np.append(upper, np.inf)),
+    )

@@ -64,21 +64,18 @@ class Certification(Printable):
 
     @property
     def optimal_value(self) -> Bounds:
-        return Bounds(
-            *(self.problem.scale * end for end in (self.reference.low, self.reference.high))
-        )
+        best, scale = self.reference, self.problem.scale
+        return Bounds(float(scale * best.low), float(scale * best.high))
 
     @cached_property
     def kkt(self) -> KKT:
         """The residuals of the answer, with our optimum standing in for a half that it lacks."""
-        halves = [half.certificate for half in self._judgements.values()]
         _, primal, dual = self.reference.certificate
-        primal, dual = (
-            halves[0].primal if self.primal else primal,
-            halves[-1].dual if self.dual else dual,
-        )
+        primal = self.primal.certificate.primal if self.primal else primal
+        dual = self.dual.certificate.dual if self.dual else dual
         # Their shares of the gap add up, and each half may use all of tol.
-        return kkt_residuals(Certificate(self.problem, primal, dual), len(halves) * self.tol)
+        tol = len(self._judgements) * self.tol
+        return kkt_residuals(Certificate(self.problem, primal, dual), tol)
 
     @property
     def consistency(self) -> Residual | None:
@@ -106,7 +103,8 @@ class Certification(Printable):
     @cached_property
     def changed_predictions(self) -> int | None:
         """On how many rows of positive weight (w, b) and our optimum give different labels."""
-        if self.primal is None or self.problem.classes is None or self.reference.high == math.inf:
+        has_labels = (np.abs(self.problem.y) == 1).all()  # as least squares on signs has too
+        if self.primal is None or not has_labels or self.reference.high == math.inf:
             return None
         theirs, ours = self.primal.certificate.primal, self.reference.certificate.primal
         differs = (theirs.scores > 0) != (ours.scores > 0)
@@ -168,24 +166,17 @@ class Certification(Printable):
             bounds = f"{half.suboptimality} (absolute: {half.absolute_suboptimality})"
             rows.append([name, f"{half.verdict}; {figure} is {bounds}"])
         if self.consistency:
-            rows.append(
-                ["w against w(alpha)", "consistent" if self.consistency.ok else "they differ"]
-            )
+            rows.append(["w, w(alpha)", "consistent" if self.consistency.ok else "inconsistent"])
         if self.reference.high < math.inf:
             size = self._norm(self.reference.certificate.primal.w)
             rows.append(["P*", f"{self.optimal_value.upper:.10g}"])
             rows.append(["|w - w*|", f"{self.distance}, where |w*| is {size:.3g}"])
         if self.changed_predictions is not None:
             counted = np.count_nonzero(self.problem.sample_weight)
-            rows.append(
-                ["predictions", f"{self.changed_predictions} of {counted} differ from w*'s"]
-            )
+            rows.append(["predictions", f"{self.changed_predictions} of {counted} differ"])
         lines = [table([], rows), *(f"Note: {note}." for note in self.notes)]
-        if self.verdict == "pass":
-            return "\n".join(lines)
-        return "\n".join(
-            lines + [f"Diagnosis: {self.diagnosis}"] * bool(self.diagnosis) + ["", str(self.kkt)]
-        )
+        lines += [f"Diagnosis: {self.diagnosis}"] if self.diagnosis else []
+        return "\n".join([*lines, "", str(self.kkt)])
 
 
 def with_plain_bounds(fields: dict[str, Any]) -> dict[str, Any]:

@@ -49,7 +49,10 @@ def _may_be_proof(problem: Problem, start: Candidate, gap: float) -> bool:
     if start.w is None or start.alpha is None:
         return False
     return (
-        problem.lam / 2 * problem.metric.square_norm(start.w - problem.recover(start.alpha)) <= gap
+        problem.lam
+        / 2
+        * problem.metric.square_norm(start.w - problem.recover(start.alpha, start.w))
+        <= gap
     )
 
 
@@ -58,6 +61,7 @@ def _completed(problem: Problem, answer: Candidate) -> tuple[Candidate, float]:
     w, b, alpha = answer
     if w is None:
         return answer, math.inf
+    w = w if problem.separable is None else problem.separable.clip(w)
     z, s = problem.design.scores(w, b), problem.sample_weight
     value = problem.risk(z) + problem.penalty_at(w, b, z)
     if alpha is None and value < math.inf and problem.loss.smooth:

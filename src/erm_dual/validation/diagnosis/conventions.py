@@ -25,14 +25,8 @@ def _readings_of_w(optimum: Optimum, half: Candidate) -> Iterator[tuple[str, str
     swapped = "; is the other label taken for +1?" if problem.loss.classification else ""
     yield "flipped_sign", f"the sign is flipped: (-w, -b) is optimal{swapped}", Candidate(-w, -b)
     if problem.intercept:
-        yield (
-            "intercept_sign",
-            "the intercept's sign is flipped: (w, -b) is optimal",
-            Candidate(w, -b),
-        )
-        best = sum(best_shifts(problem, problem.design.scores(w, 0.0))) / 2
-        claim = f"only the intercept is wrong: w is optimal with b = {best:.9g}, not {b:.9g}"
-        yield "wrong_intercept", claim, Candidate(w, best)
+        claim = "the intercept's sign is flipped: (w, -b) is optimal"
+        yield "intercept_sign", claim, Candidate(w, -b)
     if problem.kernel is not None:
         claim = "coef has another scale: it is alpha, not s alpha / (lam S)"
         yield "w_scale", claim, Candidate(problem.recover(w), b)
@@ -58,24 +52,32 @@ def _readings_of_alpha(optimum: Optimum, half: Candidate) -> Iterator[tuple[str,
                 kind = "another scale" if scale else "a flipped sign"
                 claim = f"alpha has {kind}: it is {sign}{scale}alpha*"
                 yield cause, claim, Candidate(alpha=_quotient(alpha, direction * size))
-    # w(alpha) is unique, although alpha need not be, so a constant factor shows in w.
-    factor = _factor(problem, problem.recover(alpha), optimum.certificate.dual.w)
-    claim = f"alpha has another scale: it is {factor:.6g} * alpha*"
-    yield "alpha_scale", claim, Candidate(alpha=_quotient(alpha, factor))
 
 
-def rescaled(optimum: Optimum, half: Candidate) -> Iterator[Hypothesis]:
-    """w is a multiple of the optimum. A slip in the recovery formula does that."""
-    if half.w is not None:
-        factor = _factor(optimum.problem, half.w, optimum.certificate.primal.w)
-        w, b = _quotient(half.w, factor), half.intercept
-        for reading in (Candidate(w, b / (factor or 1.0)), Candidate(w, b))[: 1 + (b != 0)]:
-            claim = f"w has another scale: it is {factor:.6g} times an optimal w"
-            yield Hypothesis("w_scale", claim, optimum.problem, reading)
+def corrections(optimum: Optimum, half: Candidate) -> Iterator[Hypothesis]:
+    """The answer is optimal once one number in it is fitted: its intercept, or its scale."""
+    (problem, primal, dual), (w, b, alpha) = optimum.certificate, half
+    if w is None:
+        assert alpha is not None
+        # w(alpha) is unique, although alpha need not be, so a constant factor shows in w.
+        if factor := _factor(problem, problem.recover(alpha), dual.w):
+            claim = f"alpha has another scale: it is {factor:.4g} * alpha*"
+            yield Hypothesis("alpha_scale", claim, problem, Candidate(alpha=alpha / factor))
+        return
+    if problem.intercept:
+        best = sum(best_shifts(problem, problem.design.scores(w, 0.0))) / 2
+        claim = f"only the intercept is wrong: w is optimal with b = {best:.9g}, not {b:.9g}"
+        yield Hypothesis("wrong_intercept", claim, problem, Candidate(w, best))
+    if factor := _factor(problem, w, primal.w):
+        claim = f"w has another scale: it is {factor:.4g} times an optimal w"
+        for intercept in dict.fromkeys([b / factor, b]):
+            yield Hypothesis("w_scale", claim, problem, Candidate(w / factor, intercept))
 
 
 def _factor(problem: Problem, w: Floats, best: Floats) -> float:
-    return float(w.dot(problem.metric.apply(best))) / (problem.metric.square_norm(best) or 1.0)
+    """The multiple of `best` that is nearest to w; 0 if it is so near 1 as to be no other scale."""
+    factor = float(w.dot(problem.metric.apply(best))) / (problem.metric.square_norm(best) or 1.0)
+    return factor if 1e-3 < abs(factor - 1) < np.inf else 0.0
 
 
 def _quotient(vector: Floats, divisor: Floats | float) -> Floats:

@@ -11,7 +11,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
 from erm_dual.text import Printable
-from erm_dual.validation.diagnosis.conventions import conventions, rescaled
+from erm_dual.validation.diagnosis.conventions import conventions, corrections
 from erm_dual.validation.diagnosis.digits import unrounded
 from erm_dual.validation.diagnosis.lam_search import implied_lam
 from erm_dual.validation.diagnosis.neighbours import Hypothesis, named_ratios, neighbours
@@ -75,12 +75,14 @@ class _Inquiry:
         yield from self._proved(unrounded(optimum, half))
         yield from self._proved(conventions(optimum, half))
         if optimum.high - optimum.low > self._bar * optimum.low:
-            return  # its neighbours would not be solved closely enough either
+            return  # no neighbour would be solved closely enough either
         lam, is_usual = self._other_lam()
-        yield from [lam] if lam and is_usual else []
+        if lam and is_usual:
+            yield lam
         yield from self._proved(neighbours(optimum.problem, half))
-        yield from [lam] if lam else []
-        yield from self._proved(rescaled(optimum, half))
+        if lam:
+            yield lam
+        yield from self._proved(corrections(optimum, half))
 
     def _proved(self, hypotheses: Iterable[Hypothesis]) -> Iterator[Diagnosis]:
         for cause, claim, problem, answer in hypotheses:
@@ -132,7 +134,9 @@ def _without_a_proof(problem: Problem, judgements: list[Judgement]) -> Diagnosis
     for half in judgements:
         if not half.is_feasible:
             return Diagnosis("infeasible", f"the answer is infeasible: {half.remark}")
-    origin = problem.risk(np.zeros(problem.design.n)) * problem.scale
+    w = np.zeros(problem.design.d)
+    w = w if problem.separable is None else problem.separable.clip(w)
+    origin = (problem.risk(problem.design.scores(w)) + problem.penalty(w)) * problem.scale
     if any(half.value < 0 if half.given.w is None else half.value > origin for half in judgements):
         return Diagnosis("unexplained", "it is worse than all zeros, and fits no usual mistake")
     return Diagnosis(

@@ -26,6 +26,8 @@ def implied_lam(
     problem, start = optimum.problem, optimum.point
     if problem.has_hard_margin:  # its optimum does not depend on lam
         return math.nan
+    if answer.w is not None and problem.separable is not None:
+        answer = answer._replace(w=problem.separable.clip(answer.w))
     possible = [problem.lam / _FURTHEST, problem.lam * _FURTHEST]
 
     @cache

@@ -11,6 +11,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.kernels import RBF, Laplacian, Precomputed
 from erm_dual.problem import Problem
 from erm_dual.problem.metric import Diagonal, Identity
+from erm_dual.problem.separable import as_separable
 from erm_dual.validation.bias import with_penalized_intercept
 
 
@@ -88,9 +89,16 @@ def _other_penalties(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
     if problem.has_metric:
         plain = problem._replace(metric=Identity(problem.design.d))
         yield "ignored_H", "H is ignored: it solves the problem with H = I", plain
-        if not isinstance(problem.metric, Diagonal):
+        if not problem.metric.is_diagonal and problem.metric.diagonal.min() > 0:
             diagonal = problem._replace(metric=Diagonal(problem.metric.diagonal))
             yield "ignored_H", "it solves the problem with only the diagonal of H", diagonal
+    d = problem.design.d
+    if np.any(problem.l1):
+        other = problem._replace(separable=as_separable(0.0, problem.bounds, d))
+        yield "ignored_l1", "l1 is ignored: it solves the problem without it", other
+    if problem.bounds is not None:
+        other = problem._replace(separable=as_separable(problem.l1, None, d))
+        yield "ignored_bounds", "the bounds are ignored: it solves the problem without them", other
 
 
 def _other_losses(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
