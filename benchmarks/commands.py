@@ -21,15 +21,13 @@ from erm_dual.files.data import Reading
 from erm_dual.files.reading import read_data
 from erm_dual.text import table
 
-#: pandas's default parser is quicker, but does not return the nearest float64.
-exact_csv = partial(pd.read_csv, float_precision="round_trip")
 PEERS = {
     "small.svm": load_svmlight_file,
-    "small.csv": exact_csv,
+    "small.csv": pd.read_csv,
     "text.svm": load_svmlight_file,
-    "tall.csv": exact_csv,
-    "commas.csv": partial(exact_csv, sep=";", decimal=","),
-    "wide.csv": exact_csv,
+    "tall.csv": pd.read_csv,
+    "commas.csv": partial(pd.read_csv, sep=";", decimal=","),
+    "wide.csv": pd.read_csv,
 }
 
 
