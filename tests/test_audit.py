@@ -36,7 +36,6 @@ CLASSIFIERS = [
     svm.LinearSVC(C=0.3, fit_intercept=False, **TIGHT),
     svm.SVC(C=2, tol=1e-9),
     svm.SVC(kernel="poly", degree=2, coef0=1.0, gamma="auto", tol=1e-9),
-    svm.SVC(kernel=rbf_kernel, tol=1e-9),
     lm.RidgeClassifier(7.0, solver="lsqr", **TIGHT),
     lm.SGDClassifier("log_loss", **SGD),
 ]
@@ -151,6 +150,17 @@ def test_a_precomputed_kernel():
     K, estimator = rbf_kernel(X), svm.SVC(kernel="precomputed", tol=1e-9)
     for model in (estimator, OneVsOneClassifier(estimator), OneVsRestClassifier(estimator)):
         assert ed.audit(model.fit(K, FOUR), K, FOUR, tol=1e-6).verdict == "pass"
+
+
+def test_a_kernel_function_and_the_zero_weights_that_break_it():
+    model = svm.SVC(kernel=rbf_kernel, tol=1e-9, class_weight="balanced")
+    assert (
+        ed.audit(model.fit(X, FOUR, WEIGHTS + 0.1), X, FOUR, WEIGHTS + 0.1, 1e-6).verdict == "pass"
+    )
+    with pytest.raises(ed.UnsupportedError, match="predicts from the wrong rows"):
+        ed.audit(model.fit(X, TWO, WEIGHTS), X, TWO, WEIGHTS)
+    with pytest.raises(ed.UnsupportedError, match="a class whose weights are all 0"):
+        ed.audit(svm.SVC().fit(X, FOUR, FOUR != "no"), X, FOUR, FOUR != "no")
 
 
 @pytest.mark.parametrize("wrapper", [OneVsRestClassifier, OneVsOneClassifier])

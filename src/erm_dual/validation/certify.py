@@ -40,21 +40,25 @@ def certify(
     answer = _answer(require_problem(problem), w, coef, intercept, alpha)
     tol = checked_tolerance(tol)
     time_limit = None if time_limit is None else checks.positive_number("time_limit", time_limit)
-    (w, b, alpha), start, cached = answer, answer, with_row_cache(problem)
+    w, b, alpha = answer
     halves = [
         None if w is None else Candidate(w, b),
         None if alpha is None else Candidate(alpha=alpha),
     ]
+    cached, start = with_row_cache(problem), answer
+    # The first bracket nearly always will do, and for a far-off w it may be rough.
+    accuracy, slack = tol / 20, 0.002 if alpha is None else 0.0
     with using_threads(default_threads(), problem.design.work):
-        # The first bracket nearly always will do. The last serves an answer that is close to tol.
-        for share, slack in ((1 / 20, 0.002 * (alpha is None)), (1 / 20, 0.0), (1 / 500, 0.0)):
-            optimum = find_optimum(cached, share * tol, start, time_limit, slack)
+        while True:
+            optimum = find_optimum(cached, accuracy, start, time_limit, slack)
             if not optimum.is_reached and time_limit is None:
                 optimum = tried_harder(optimum)
             judgements = [half and judge_half(optimum, half, tol) for half in halves]
-            if not optimum.is_reached or all(_is_sharp(half, tol) for half in judgements):
+            is_last = not optimum.is_reached or accuracy < tol / 20
+            if is_last or all(_is_sharp(half, tol) for half in judgements):
                 break
-            start = optimum.point
+            was_rough = slack > 0 and optimum.accuracy > accuracy
+            accuracy, slack, start = accuracy if was_rough else tol / 500, 0.0, optimum.point
     # The result must not keep the cache alive.
     primal, dual = (
         half and replace(half, certificate=half.certificate._replace(problem=problem))

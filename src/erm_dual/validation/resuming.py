@@ -64,10 +64,10 @@ def _completed(problem: Problem, answer: Candidate) -> tuple[Candidate, float]:
     w = w if problem.separable is None else problem.separable.clip(w)
     z, s = problem.design.scores(w, b), problem.sample_weight
     value = problem.risk(z) + problem.penalty_at(w, b, z)
-    if alpha is None and value < math.inf and problem.loss.smooth:
+    if alpha is None and problem.kernel is not None:
+        alpha = np.divide(w, problem.C * s, np.zeros(len(w)), where=s > 0)
+    elif alpha is None and value < math.inf and problem.loss.smooth:
         alpha, curvature = loss_calls.steps(problem.code, np.zeros(len(z)), z, 0.0, problem.y)
         if problem.intercept and (total := s.dot(curvature)) > 0:
             alpha -= curvature * (s.dot(alpha) / total)  # a Newton step in b makes sum s alpha 0
-    elif alpha is None and problem.kernel is not None:
-        alpha = np.divide(w, problem.C * s, np.zeros(len(w)), where=s > 0)
     return Candidate(w, b, alpha), value

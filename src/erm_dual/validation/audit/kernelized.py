@@ -40,6 +40,8 @@ def svc(estimator: Any, sample: Sample) -> Iterator[Task]:
         sample.weights * estimator.class_weight_[numbers],
         _kernel(estimator, sample.X),
     )
+    if len(estimator.n_support_) < len(classes):
+        raise refusal(estimator, "a class whose weights are all 0", "leave that class out")
     support, duals = _support(estimator, sample), dense(estimator.dual_coef_)
     if not np.array_equal(numbers[support], np.repeat(range(len(classes)), estimator.n_support_)):
         raise not_its_data(estimator, "its support vectors have other labels in y")
@@ -106,11 +108,15 @@ def _support(estimator: Any, sample: Sample) -> Indices:
     if estimator.shape_fit_[0] != len(sample.y):
         raise not_its_data(estimator, f"X has {len(sample.y)} rows, not {estimator.shape_fit_[0]}")
     kept, vectors = np.flatnonzero(sample.weights), estimator.support_vectors_
+    if 0 in vectors.shape:  # it keeps none for a kernel that is precomputed or a function
+        if estimator.support_.max(initial=-1) >= np.argmin(np.append(sample.weights, 0.0)):
+            reason = "scikit-learn then predicts from the wrong rows; leave those rows out"
+            raise refusal(estimator, "zero sample weights and a kernel of your own", reason)
+        return np.asarray(estimator.support_, np.intp)
     for rows in (kept, np.arange(len(sample.y))):
-        if estimator.support_.max(initial=-1) < len(rows):
+        if estimator.support_.max() < len(rows):
             support: Indices = rows[estimator.support_]
-            # It keeps no support vectors for a kernel that is precomputed or a function.
-            if 0 in vectors.shape or _are_equal(vectors, sample.X[support]):
+            if _are_equal(vectors, sample.X[support]):
                 return support
     raise not_its_data(estimator, "its support vectors are not at their places in X")
 
