@@ -12,3 +12,8 @@ Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 Expression: TypeAlias = Any  # a cvxpy expression; cvxpy is imported only where it is used
 
 EPS = sys.float_info.epsilon
+
+
+def is_chunked(value: Any) -> bool:
+    """Whether it is a Dask collection. Asking does not import Dask."""
+    return hasattr(value, "__dask_graph__")

@@ -1,5 +1,6 @@
 """What prediction needs of a solution, and no more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Matrix
+from erm_dual.arrays import Floats, Matrix, is_chunked
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
@@ -54,6 +55,8 @@ class Model:
 
     def decision_function(self, X: Any) -> Floats:
         """The scores f(x). A data frame's columns are matched by name."""
+        if is_chunked(X):
+            return self._by_blocks(self.decision_function, X, np.dtype(float))
         names = self.feature_names
         if names is not None and hasattr(X, "columns") and list(X.columns) != names:
             if missing := [name for name in names if name not in X.columns]:
@@ -73,7 +76,21 @@ class Model:
             return values.combine(self.weights) + self.intercept
 
     def predict(self, X: Any) -> NDArray[Any]:
+        if is_chunked(X):
+            kind = np.dtype(float) if self.classes is None else self.classes.dtype
+            return self._by_blocks(self.predict, X, kind)
         return self.prediction(self.decision_function(X))
+
+    def _by_blocks(self, method: Callable[[Any], Any], X: Any, kind: np.dtype[Any]) -> NDArray[Any]:
+        """A lazy Dask array, for a Dask array of rows."""
+        X = X.to_dask_array() if hasattr(X, "to_dask_array") else X
+        if X.ndim != 2 or X.shape[1] != self.columns:
+            raise InputError(f"X has shape {X.shape}, but the problem had {self.columns} columns")
+        nothing = np.empty(0, kind)
+        lazy: NDArray[Any] = X.rechunk({1: -1}).map_blocks(
+            lambda rows: method(rows) if rows.shape[0] else nothing, drop_axis=1, meta=nothing
+        )
+        return lazy
 
     def prediction(self, scores: Floats) -> NDArray[Any]:
         """Labels for a classification loss, the mean count for Poisson, else the scores."""

@@ -105,6 +105,8 @@ class Solution(Printable):
     def support(self) -> Indices:
         """The rows with alpha != 0, less those whose multiplier the gap proves to be 0."""
         nonzero = self.alpha != 0
+        if self.problem.is_chunked:  # a Dask array too, which must learn its length
+            return np.flatnonzero(nonzero).compute_chunk_sizes()  # type: ignore[attr-defined, no-any-return]
         nonzero[self._screened] = False
         return np.flatnonzero(nonzero)
 

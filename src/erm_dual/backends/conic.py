@@ -65,6 +65,8 @@ class Conic:
     def refusal(self, problem: Problem) -> str | None:
         if self.name not in installed_solvers():
             return "it is not installed (erm_dual's `ecos` extra builds ECOS from source)"
+        if problem.is_chunked:
+            return "it needs all the rows in memory, and these are Dask input"
         design = problem.design
         if (
             design.n > MAX_ROWS

@@ -5,17 +5,21 @@ It acts as a proximal term on the free directions, so it changes their path but 
 
 import numpy as np
 
+from erm_dual.arrays import Floats
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
 from erm_dual.problem.free_directions import free_columns
 from erm_dual.problem.metric import Damped, Semidefinite
 
 
-def damped(problem: Problem, design: Design, square: float) -> Problem:
-    """Each free direction acts like a feature whose mean square, under H's inverse, is `square`."""
+def free_squares(problem: Problem, design: Design) -> Floats:
+    """The mean square of the scores along each free direction."""
+    A, sizes = free_columns(design, problem.metric.null)
+    return np.asarray(problem.sample_weight @ (A**2 + 1e-12 * sizes**2) / problem.total_weight)
+
+
+def damped(problem: Problem, squares: Floats, wanted: float) -> Problem:
+    """Each free direction acts like a feature whose mean square, under H's inverse, is `wanted`."""
     H = problem.metric
     assert isinstance(H, Semidefinite)
-    A, sizes = free_columns(design, H.null)
-    shares = problem.sample_weight / problem.total_weight
-    spread = shares @ A**2 + 1e-12 * (shares @ sizes**2)
-    return problem._replace(metric=Damped.of(H, np.where(spread > 0, spread, 1.0) / square))
+    return problem._replace(metric=Damped.of(H, np.where(squares > 0, squares, 1.0) / wanted))

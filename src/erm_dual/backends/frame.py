@@ -20,6 +20,8 @@ def first_intercept(problem: Problem) -> float:
 def native_refusal(problem: Problem) -> str | None:
     if problem.separable is not None and not problem.metric.is_diagonal:
         return "it takes l1 and bounds only with a diagonal H"
+    if problem.is_chunked and problem.separable is not None and problem.metric.null is not None:
+        return "on Dask input it takes l1 and bounds only with a definite H"
     return None
 
 

@@ -38,7 +38,7 @@ class DualPoint(NamedTuple):
     @classmethod
     def zero(cls, problem: Problem) -> "DualPoint":
         """alpha = 0 and mu = 0, which is always feasible. There D = inf h, because inf phi = 0."""
-        alpha, w, h = np.zeros(problem.design.n), np.zeros(problem.design.d), problem.separable
+        alpha, w, h = np.zeros_like(problem.y), np.zeros(problem.design.d), problem.separable
         if h is None:
             return cls(alpha, w, 0.0, 0.0, 0.0, 0.0)
         return cls(alpha, w, h.value(h.clip(w)), 0.0, 0.0, 0.0, mu=w.copy())
@@ -98,6 +98,8 @@ class Certificate(NamedTuple):
     def is_perfect_fit(self) -> bool:
         """P* = 0 needs H w = 0. Any risk that remains must come from the scores' last digits."""
         problem, primal, dual = self
+        if problem.is_chunked:  # looking for rounding would cost a round of its own
+            return primal.value == 0
         H, h, w = problem.metric, problem.separable, primal.w
         is_free = isinstance(H, Semidefinite) and (H.null_part(w) == w).all()
         if dual.alpha.any() or (w.any() and not is_free) or (h is not None and h.value(w) > 0):

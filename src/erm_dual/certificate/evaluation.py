@@ -12,6 +12,8 @@ from erm_dual.certificate.free_balance import free_imbalance
 from erm_dual.compiled.jit import kernel
 from erm_dual.kernels.definiteness import indefinite
 from erm_dual.problem import Problem, products
+from erm_dual.problem.design import by_design
+from erm_dual.problem.free_directions import free_columns
 from erm_dual.problem.gram import Gram
 
 #: Plain float64 will do while its estimated error is below this share of the tolerance.
@@ -28,28 +30,69 @@ class Evaluation(NamedTuple):
     lasting_error: float | None  #: of these scores, beyond their last digit; None if negligible
 
 
+class RowSums(NamedTuple):
+    """All that the dual point needs of the rows, with c = s alpha. Blocks of rows add up."""
+
+    combination: Floats  #: X'c
+    low_part: Floats | float  #: what rounding left out of it, if it is exact
+    signed: float  #: sum c
+    size: float  #: sum |c|
+    pairing: float  #: sum |c z|
+    squares: float  #: sum c^2
+    conjugate_risk: float
+    free_sizes: Floats | float  #: |c|' |X| |N|, for a singular H
+    score_size: float  #: the largest |x_i|' |w|, if it is exact. The only one that is no sum.
+
+
 def evaluate(
     problem: Problem, w: Floats, b: float, alpha: Floats, tol: float, exact: bool = False
 ) -> Evaluation:
     """Scores and the dual point; `exact` uses compensated sums, at about five times the cost."""
-    design, s, total = problem.design, problem.sample_weight, problem.total_weight
-    if isinstance(design, Gram):
-        return _evaluate_with_kernel(problem, design, w, b, alpha)
+    if isinstance(problem.design, Gram):
+        return _evaluate_with_kernel(problem, problem.design, w, b, alpha)
+    return conclude(problem, w, b, alpha, *sum_rows(problem, w, b, alpha, exact), tol, exact)
+
+
+def sum_rows(
+    problem: Problem, w: Floats, b: float, alpha: Floats, exact: bool
+) -> tuple[Floats, RowSums]:
+    design, s, null = problem.design, problem.sample_weight, problem.metric.null
     scores = np.empty(design.n)
     if exact:
         parts = design.map(products.exact_scores_and_combination, w, b, s, alpha, scores)
-        combination = sum(part[0] for part in parts) + sum(part[1] for part in parts)
+        high, low = (reduce(np.add, (part[k] for part in parts)) for k in range(2))
+        largest = max(part[2] for part in parts)
     else:
-        combination = reduce(
-            np.add, design.map(products.scores_and_combination, w, b, s, alpha, scores)
-        )
-    all_squares, longest = design.magnitudes
-    score_size = max(part[2] for part in parts) if exact else 2 * math.sqrt(longest * w.dot(w))
-    conjugate = problem.conjugate_penalty(np.asarray(combination), w)
-    dual, squares = _dual_point(problem, alpha, conjugate.w, conjugate.value, scores, exact)
+        high = reduce(np.add, design.map(products.scores_and_combination, w, b, s, alpha, scores))
+        low = largest = 0.0
+    free = 0.0 if null is None else (s * np.abs(alpha)) @ free_columns(design, null)[1]
+    return scores, RowSums(high, low, *_alpha_sums(problem, alpha, scores, exact), free, largest)
+
+
+def conclude(
+    problem: Problem,
+    w: Floats,
+    b: float,
+    alpha: Floats,
+    scores: Floats,
+    sums: RowSums,
+    tol: float,
+    exact: bool,
+) -> Evaluation:
+    """The rest of `evaluate`, which needs no pass over the rows."""
+    total, squares, (all_squares, longest) = (
+        problem.total_weight,
+        sums.squares,
+        problem.design.magnitudes,
+    )
+    score_size = sums.score_size if exact else 2 * math.sqrt(longest * w.dot(w))
+    conjugate = problem.conjugate_penalty(
+        sums.combination + sums.low_part if exact else sums.combination, w
+    )
+    dual = _dual_point(problem, alpha, conjugate.w, conjugate.value, sums[2:7])
     value, penalty = dual.value, conjugate.value
     if not problem.has_definite_quadratic_penalty:
-        imbalance, doubt = free_imbalance(problem, alpha, w, conjugate)
+        imbalance, doubt = free_imbalance(problem, sums.free_sizes, w, conjugate)
         rounding = dual.rounding + doubt
         dual = dual._replace(mu=conjugate.mu, free_imbalance=imbalance, rounding=rounding)
     # A score's error moves P by about |alpha| times itself. That of the combination, at most
@@ -77,21 +120,28 @@ def _evaluate_with_kernel(
     size = float(np.abs(recovered).dot(gram.lengths))
     if square < -1e-5 * (size + reach) ** 2:
         raise indefinite(f"the solver found a vector c with c'Kc = {square:.3g}")
-    dual, _ = _dual_point(problem, alpha, recovered, problem.lam / 2 * square, product + b, True)
+    sums = _alpha_sums(problem, alpha, product + b, exact=True)
+    dual = _dual_point(problem, alpha, recovered, problem.lam / 2 * square, sums)
     dual = dual._replace(rounding=dual.rounding + problem.lam * (size + reach) * error)
     score_error = error * gram.lengths.max() + EPS * abs(b)
     return Evaluation(product + b, dual, score_error, False, score_error)
 
 
+def _alpha_sums(
+    problem: Problem, alpha: Floats, scores: Floats, exact: bool
+) -> tuple[float, float, float, float, float]:
+    """The fields of `RowSums` from `signed` to `conjugate_risk`."""
+    signed, size, pairing, squares = _sums(problem.sample_weight, alpha, scores)
+    signed = products.exact_dot(problem.sample_weight, alpha, 0.0) if exact else signed
+    return signed, size, pairing, squares, problem.conjugate_risk(alpha)
+
+
 def _dual_point(
-    problem: Problem, alpha: Floats, w: Floats, penalty: float, scores: Floats, exact: bool
-) -> tuple[DualPoint, float]:
-    """Also returns sum (s alpha)^2."""
-    s, total = problem.sample_weight, problem.total_weight
-    signed, size, pairing, squares = _sums(s, alpha, scores)
-    signed = products.exact_dot(s, alpha, 0.0) if exact else signed
-    value = -problem.conjugate_risk(alpha) - penalty
-    dual = DualPoint(
+    problem: Problem, alpha: Floats, w: Floats, penalty: float, alpha_sums: tuple[float, ...]
+) -> DualPoint:
+    (signed, size, pairing, _, conjugate_risk), total = alpha_sums, problem.total_weight
+    value = -conjugate_risk - penalty
+    return DualPoint(
         alpha,
         w,
         -math.inf if math.isnan(value) else value,
@@ -99,7 +149,6 @@ def _dual_point(
         size=size / total,
         rounding=EPS * pairing / total,
     )
-    return dual, squares
 
 
 def primal_point(
@@ -120,6 +169,7 @@ def primal_point(
     )
 
 
+@by_design
 def certificate_at(problem: Problem, w: Floats, b: float, alpha: Floats, tol: float) -> Certificate:
     """The certificate of exactly this point, with nothing repaired."""
     result = evaluate(problem, w, b, alpha, tol)

@@ -14,6 +14,7 @@ from erm_dual.certificate.perfect_fit import perfect_fit
 from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
+from erm_dual.problem.design import by_design
 
 
 class Candidate(NamedTuple):
@@ -24,6 +25,7 @@ class Candidate(NamedTuple):
     alpha: Floats | None = None
 
 
+@by_design
 def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     """Repair alpha, polish (w, b), and evaluate both on the problem's own data."""
     w, b, alpha = _completed(problem, candidate)

@@ -10,12 +10,15 @@ plus h(w) + h*(mu) - mu'w, where h holds l1 and the bounds.
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.certificate.certificate import BALANCE_TOLERANCE, Certificate
 from erm_dual.compiled import loss_calls
+from erm_dual.problem import Problem
+from erm_dual.problem.design import by_design
 from erm_dual.text import Printable, table
 
 _SHOWN = 5
@@ -82,42 +85,73 @@ class KKT(Printable, Mapping[str, Residual]):
         return table(["condition", "residual", "tolerance", "", "worst"], rows)
 
 
+class Blame(NamedTuple):
+    """The largest few entries of a vector, as (entry, index). Blocks of it can be added."""
+
+    top: tuple[tuple[float, int], ...]
+
+    @classmethod
+    def of(cls, blame: Floats, first: int = 0) -> "Blame":
+        top = np.argpartition(-blame, min(_SHOWN, len(blame)) - 1)[:_SHOWN]
+        return cls(()) + cls(tuple((float(blame[i]), first + int(i)) for i in top if blame[i] > 0))
+
+    def __add__(self, other: Any) -> "Blame":
+        return Blame(tuple(sorted(self.top + other.top, key=lambda x: (-x[0], x[1]))[:_SHOWN]))
+
+    @property
+    def most(self) -> float:
+        return self.top[0][0] if self.top else 0.0
+
+    def residual(self, amount: float, scale: float, tolerance: float) -> Residual:
+        return Residual(_ratio(amount, scale), tolerance, tuple(index for _, index in self.top))
+
+
+class RowResiduals(NamedTuple):
+    shortfall: Blame
+    outside: Blame
+    alpha: Blame
+    young: Blame
+    young_sum: float
+    risk: float
+
+
+@by_design
+@np.errstate(all="ignore")
+def row_residuals(problem: Problem, scores: Floats, given: Floats, first: int = 0) -> RowResiduals:
+    """`first` is the number of the problem's first row."""
+    weights = problem.sample_weight / problem.total_weight
+    counted, alpha = weights > 0, np.clip(given, *problem.domain)
+    losses, shortfall = loss_calls.values(problem.code, scores, problem.y), np.zeros(len(alpha))
+    if problem.has_hard_margin:  # an infeasible row is reported once, here, not as an infinite loss
+        shortfall, losses = np.maximum(1 - problem.y * scores, 0), shortfall
+    young = weights * (
+        losses + loss_calls.conjugates(problem.code, alpha, problem.y) + alpha * scores
+    )
+    faults = [np.where(counted, x, 0.0) for x in (shortfall, abs(given - alpha), abs(given), young)]
+    shortfalls, outside, sizes, slack = (Blame.of(fault, first) for fault in faults)
+    risk = float(weights[counted] @ losses[counted])
+    return RowResiduals(shortfalls, outside, sizes, slack, float(faults[-1].sum()), risk)
+
+
 @np.errstate(all="ignore")
 def kkt_residuals(certificate: Certificate, tol: float) -> KKT:
     problem, primal, dual = certificate
-    weights = problem.sample_weight / problem.total_weight
-    counted = weights > 0
-    alpha = np.clip(dual.alpha, *problem.domain)
-    losses = loss_calls.values(problem.code, primal.scores, problem.y)
-
-    shortfall = np.zeros(len(alpha))
-    if problem.has_hard_margin:  # an infeasible row is reported once, here, not as an infinite loss
-        shortfall, losses = np.maximum(1 - problem.y * primal.scores, 0) * counted, shortfall
-    outside = np.abs(dual.alpha - alpha) * counted
-    young = losses + loss_calls.conjugates(problem.code, alpha, problem.y) + alpha * primal.scores
-    young = np.where(counted, weights * young, 0.0)
-    error = primal.w - dual.w
+    rows, error = row_residuals(problem, primal.scores, dual.alpha), primal.w - dual.w
     drift = problem.lam / 2 * error * problem.metric.apply(error)
-
-    h, penalty, slack = problem.separable, certificate.penalty, None
-    feasibility = _residual(shortfall.max(), 1.0, 0.0, shortfall)
+    h, penalty, infeasible, slack = problem.separable, certificate.penalty, rows.shortfall, None
     if h is not None and dual.mu is not None:
         slack = h.values(primal.w) + h.conjugates(dual.mu) - dual.mu * primal.w
         if (excess := np.abs(primal.w - h.clip(primal.w))).any():
-            feasibility = _residual(excess.max(), 1.0, 0.0, excess)
-            penalty = problem.penalty(h.clip(primal.w))
-
-    objective = float(weights[counted] @ losses[counted]) + penalty
-    if certificate.is_perfect_fit:
-        objective = math.inf
+            infeasible, penalty = Blame.of(excess), problem.penalty(h.clip(primal.w))
+    objective = math.inf if certificate.is_perfect_fit else rows.risk + penalty
     return KKT(
-        feasibility,
-        _residual(outside.max(), np.abs(dual.alpha[counted]).max(), 0.0, outside),
+        infeasible.residual(infeasible.most, 1.0, 0.0),
+        rows.outside.residual(rows.outside.most, rows.alpha.most, 0.0),
         Residual(_ratio(abs(dual.imbalance), dual.size), BALANCE_TOLERANCE),
-        _residual(drift.sum(), objective, tol, drift),
-        _residual(young.sum(), objective, tol, young),
+        Blame.of(drift).residual(drift.sum(), objective, tol),
+        rows.young.residual(rows.young_sum, objective, tol),
         None if problem.metric.null is None else Residual(dual.free_imbalance, BALANCE_TOLERANCE),
-        None if slack is None else _residual(slack.sum(), objective, tol, slack),
+        None if slack is None else Blame.of(slack).residual(slack.sum(), objective, tol),
     )
 
 
@@ -125,9 +159,3 @@ def _ratio(amount: float, scale: float) -> float:
     if amount <= 0:
         return 0.0
     return float(amount / scale) if scale > 0 and amount < math.inf else math.inf
-
-
-def _residual(amount: float, scale: float, tolerance: float, blame: Floats) -> Residual:
-    top = np.argpartition(-blame, min(_SHOWN, len(blame)) - 1)[:_SHOWN]
-    worst = sorted((int(i) for i in top if blame[i] > 0), key=lambda i: (-blame[i], i))
-    return Residual(_ratio(amount, scale), tolerance, tuple(worst))

@@ -53,13 +53,19 @@ def balancing_shift(
     )
 
 
+def room_of(problem: Problem, alpha: Floats) -> Floats:
+    """How far each multiplier can move before it meets a bound, or 0."""
+    low, high = problem.domain
+    return np.asarray(np.minimum(np.minimum(alpha - low, high - alpha), np.abs(alpha)))
+
+
 def balance_last_digits(problem: Problem, alpha: Floats) -> None:
     """Cancel what rounding left of sum s alpha, which an intercept far from 0 magnifies.
 
     Each round moves the smallest multiplier that has room, since its last digit is the finest.
     """
-    s, (low, high) = problem.sample_weight, problem.domain
-    room = s * np.minimum(np.minimum(alpha - low, high - alpha), np.abs(alpha))
+    s = problem.sample_weight
+    room = s * room_of(problem, alpha)
     for _ in range(2):
         excess = exact_dot(s, alpha, 0.0)
         able = np.flatnonzero(room > 4 * abs(excess))

@@ -23,7 +23,9 @@ from erm_dual.problem.geometry import dual_square_norms
 def provably_zero(certificate: Certificate) -> Indices:
     """The rows whose multiplier is not 0 here, but is at every optimum."""
     problem, primal, dual = certificate
-    if problem.loss.never_flat or problem.metric.null is not None or not certificate.gap < math.inf:
+    if problem.loss.never_flat or problem.metric.null is not None or problem.is_chunked:
+        return np.empty(0, np.intp)
+    if not certificate.gap < math.inf:
         return np.empty(0, np.intp)
     code, scores, penalty = problem.code, primal.scores, certificate.penalty
     gap = abs(certificate.gap) + certificate.doubt + 8 * EPS * primal.value

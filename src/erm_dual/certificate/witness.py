@@ -18,7 +18,7 @@ import scipy.sparse as sp
 from erm_dual.arrays import EPS, Floats, Indices
 from erm_dual.kernels import Linear
 from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
+from erm_dual.problem.design import Design, by_design
 from erm_dual.problem.features import on_features
 from erm_dual.problem.gram import Gram
 from erm_dual.text import Printable, table
@@ -59,6 +59,7 @@ class Witness(Printable):
         return f"{claim}\n{table(['row', 'y', 'weight'], cells)}"
 
 
+@by_design
 def find_witness(
     problem: Problem, suspicion: Floats, effort: float, give_up: Callable[[], bool]
 ) -> Witness | None:

@@ -65,13 +65,14 @@ def describe_bad(value: float) -> str:
     return "infinite" if math.isinf(value) else f"{value:g}, beyond the limit of {LARGEST:g}"
 
 
-def require_finite(name: str, array: NDArray[Any]) -> None:
+def require_finite(name: str, array: NDArray[Any], first_row: int = 0) -> None:
     if not np.vdot(array, array) < LARGEST**2 and not np.abs(array).max() < LARGEST:
         position = [int(i) for i in np.argwhere(~(np.abs(array) < LARGEST))[0]]
-        raise InputError(f"{name}{position} is {describe_bad(array[tuple(position)])}")
+        shown = [first_row + position[0], *position[1:]]
+        raise InputError(f"{name}{shown} is {describe_bad(array[tuple(position)])}")
 
 
-def _one_each(name: str, array: NDArray[Any], size: int, of: str) -> NDArray[Any]:
+def one_each(name: str, array: NDArray[Any], size: int, of: str) -> NDArray[Any]:
     if array.shape == (size,):
         return array
     if array.shape != (size, 1):
@@ -84,7 +85,7 @@ def _one_each(name: str, array: NDArray[Any], size: int, of: str) -> NDArray[Any
 def shaped(name: str, value: Any, size: int, of: str, copy: bool | None = True) -> Floats:
     """A float64 array with one entry for each of X's rows or columns."""
     return np.array(
-        _one_each(name, real_array(name, value), size, of), np.float64, copy=copy, order="C"
+        one_each(name, real_array(name, value), size, of), np.float64, copy=copy, order="C"
     )
 
 
@@ -96,18 +97,27 @@ def vector(name: str, value: Any, size: int, of: str = "rows") -> Floats:
 
 
 def sample_weights(value: Any, n: int) -> Floats:
-    weights = vector("sample_weight", value, n)
+    weights = shaped("sample_weight", value, n, "rows")
+    require_weights(weights)
+    require_some_weight(weights.max())
+    return weights
+
+
+def require_weights(weights: Floats, first_row: int = 0) -> None:
+    require_finite("sample_weight", weights, first_row)
     if weights.min() < 0:
         row = int(weights.argmin())
-        raise InputError(f"sample_weight[{row}] is negative ({weights[row]:g})")
-    if weights.max() == 0:
+        raise InputError(f"sample_weight[{first_row + row}] is negative ({weights[row]:g})")
+
+
+def require_some_weight(total: float) -> None:
+    if total == 0:
         raise InputError("sample_weight is all zero, which leaves no rows")
-    return weights
 
 
 def signs(y: Any, n: int) -> tuple[Floats, NDArray[Any]]:
     """Labels as -1 and +1, and the two classes in that order. The one that sorts last is +1."""
-    labels = _one_each("y", _as_array("y", y), n, "rows")
+    labels = one_each("y", _as_array("y", y), n, "rows")
     if labels.dtype.kind in "fiub":
         targets = labels.astype(np.float64)
         lowest, highest = _encode_two_numbers(targets)
@@ -115,8 +125,8 @@ def signs(y: Any, n: int) -> tuple[Floats, NDArray[Any]]:
             return targets, labels.take((lowest, highest))
         require_finite("y", labels.astype(np.float64))
     if labels.dtype.kind in "US" and not isinstance(y, np.ndarray):
-        _sorted_labels(np.array(y, dtype=object))  # NumPy has made text of any NaN or number
-    found = _sorted_labels(labels)
+        sorted_labels(np.array(y, dtype=object))  # NumPy has made text of any NaN or number
+    found = sorted_labels(labels)
     if len(found) > 2:
         shown = ", ".join(map(repr, found[:5].tolist())) + (", ..." if len(found) > 5 else "")
         raise InputError(f"y has {len(found)} labels ({shown}), but this loss takes two")
@@ -139,7 +149,7 @@ def _encode_two_numbers(y: Floats) -> tuple[int, int]:
     return rows if strays == 0 and -(2.0**53) < low < high < 2.0**53 else (0, 0)
 
 
-def _sorted_labels(labels: NDArray[Any]) -> NDArray[Any]:
+def sorted_labels(labels: NDArray[Any]) -> NDArray[Any]:
     try:
         found = np.unique(labels)
         if labels.dtype.kind != "c" and all(x is not None and x == x for x in found):

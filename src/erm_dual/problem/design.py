@@ -3,9 +3,9 @@
 import math
 from bisect import bisect
 from collections.abc import Callable
-from functools import cached_property, reduce
+from functools import cached_property, reduce, update_wrapper
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +17,7 @@ from erm_dual.compiled.threads import run_all, shares
 from erm_dual.errors import InputError
 from erm_dual.problem import checks, products
 
+P = ParamSpec("P")
 R = TypeVar("R")
 
 #: Visiting a row costs about as much as reading this many entries of it.
@@ -62,6 +63,10 @@ class Design:
         if len(parts) == 1:
             return [kernel(self.rows, 0, self.n, *arguments)]
         return run_all(lambda part: kernel(self.rows, *part, *arguments), parts)
+
+    def aligned(self, vector: Any, name: str = "alpha") -> Floats:
+        """One float64 for each row, in the form in which the rows are held."""
+        return checks.shaped(name, vector, self.n, "rows", copy=None)
 
     def scores(self, w: Floats, b: float = 0.0) -> Floats:
         """X w + b."""
@@ -121,6 +126,24 @@ class Design:
         return np.subtract(self.matrix[rows], centre, dtype=np.float64)
 
 
+class by_design(Generic[P, R]):
+    """A function of a problem, for which a kind of design can register a version of its own."""
+
+    def __init__(self, default: Callable[P, R]) -> None:
+        self._default, self._versions = default, dict[type, Callable[P, R]]()
+        update_wrapper(self, default)
+
+    def __reduce__(self) -> str:
+        return self._default.__qualname__  # as for any function: by its name
+
+    def register(self, kind: type[Design]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+        return lambda version: self._versions.setdefault(kind, version)
+
+    def __call__(self, *arguments: P.args, **options: P.kwargs) -> R:
+        problem: Any = arguments[0]
+        return self._versions.get(type(problem.design), self._default)(*arguments, **options)
+
+
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     """Kernels then cannot write to the caller's data, and compile once whoever owns it."""
     view = np.ascontiguousarray(array).view()
@@ -132,26 +155,33 @@ def _storage_type(dtype: np.dtype[Any]) -> type:
     return np.float32 if dtype == np.float32 else np.float64
 
 
-def as_design(X: Any, name: str = "X") -> Design:
-    """Check a dense or sparse matrix, a list of rows or a data frame, and wrap it."""
+def require_matrix(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or 0 in shape:
+        if shape[:1] == (0,) or len(shape) == 2:
+            raise InputError(f"{name} has no {'columns' if shape[0] else 'rows'}")
+        raise InputError(f"{name} must have two dimensions, rows by columns, not shape {shape}")
+
+
+def as_design(X: Any, name: str = "X", first_row: int = 0, checked: bool = True) -> Design:
+    """Check a dense or sparse matrix, a list of rows or a data frame, and wrap it.
+
+    Its values need not be `checked` again if they have been before.
+    """
     sparse = type(X) is not np.ndarray and sp.issparse(X)
     matrix: Matrix = X if sparse else checks.real_array(name, X)
-    if matrix.ndim != 2 or 0 in matrix.shape:
-        if matrix.shape[:1] == (0,) or matrix.ndim == 2:
-            raise InputError(f"{name} has no {'columns' if matrix.shape[0] else 'rows'}")
-        raise InputError(
-            f"{name} must have two dimensions, rows by columns, not shape {matrix.shape}"
-        )
+    require_matrix(name, matrix.shape)
     if sparse:
         design = _sparse_design(X, name)
     else:
         matrix = np.ascontiguousarray(matrix, _storage_type(matrix.dtype))
         design = Design(matrix if matrix.flags.aligned else matrix.copy())
-    if not design.magnitudes[0] < checks.LARGEST**2:
+    if checked and not design.magnitudes[0] < checks.LARGEST**2:
         row = int(np.argmax(np.nan_to_num(design.square_norms, nan=math.inf)))
         values = sp.csr_array(design.take(slice(row, row + 1))).toarray()[0]
         column = int(np.argmax(np.nan_to_num(np.abs(values), nan=math.inf)))
-        raise InputError(f"{name}[{row}, {column}] is {checks.describe_bad(values[column])}")
+        raise InputError(
+            f"{name}[{first_row + row}, {column}] is {checks.describe_bad(values[column])}"
+        )
     return design
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Matrix
+from erm_dual.arrays import Floats, Matrix, is_chunked
 from erm_dual.compiled import loss_calls
 from erm_dual.compiled.threads import default_threads, run_all, shares, using_threads
 from erm_dual.errors import InputError
@@ -18,12 +18,13 @@ from erm_dual.kernels import Kernel, as_kernel
 from erm_dual.losses import HardMargin, Loss, as_loss
 from erm_dual.losses.code import compile_loss
 from erm_dual.problem import checks
-from erm_dual.problem.design import Design, as_design
+from erm_dual.problem.design import Design, by_design
 from erm_dual.problem.factoring import as_metric
 from erm_dual.problem.free_directions import require_minimizer
 from erm_dual.problem.gram import Gram, KernelNorm
 from erm_dual.problem.metric import Identity, Metric
 from erm_dual.problem.penalty import Conjugate, conjugate
+from erm_dual.problem.rows import read_data
 from erm_dual.problem.separable import Separable, as_separable
 
 
@@ -35,8 +36,8 @@ class Problem:
         recovery  w(alpha) = H^-1 (sum s_i alpha_i x_i) / (lam S)
 
     Args:
-        X: n rows by d columns: an array, a SciPy sparse matrix, a list of rows or a data frame.
-            It is used in place, never changed, and must not change while the problem is in use.
+        X: n rows by d columns: an array, a SciPy sparse matrix, a list of rows, a data frame, or
+            a Dask array. It is used in place, never changed, and must not change meanwhile.
         y: n targets. For a classification loss any two labels; the one that sorts last is +1.
         loss: a name such as "hinge", or an object from `erm_dual.losses`.
         lam: the weight of the penalty. Give exactly one of lam and C.
@@ -82,19 +83,13 @@ class Problem:
         bounds: Any = None,
     ) -> None:
         loss, intercept = as_loss(loss), checks.flag("intercept", intercept)
-        design = as_design(X)
-        n = design.n
-        targets, classes = (
-            checks.signs(y, n) if loss.classification else (checks.vector("y", y, n), None)
-        )
-        if sample_weight is None:
-            weights, total, counted = np.ones(n), float(n), targets
-        else:
-            weights = checks.sample_weights(sample_weight, n)
-            total, counted = float(weights.sum()), targets[weights > 0]
+        if kernel is not None and is_chunked(X):
+            raise InputError("kernel cannot go with Dask input: it pairs rows across all blocks")
+        data = read_data(X, y, sample_weight, loss.classification)
+        design, targets, classes, weights, total, seen, counted = data
         if classes is not None and intercept and abs(counted.sum()) == len(counted):
             cause = "y has only one class"
-            if abs(targets.sum()) < n:
+            if abs(seen.sum()) < len(seen):
                 cause = "sample_weight: only one class has positive sample weight"
             raise InputError(f"{cause}, so an intercept would run off to infinity")
         loss.check_targets(counted, intercept)
@@ -105,7 +100,8 @@ class Problem:
         separable = as_separable(l1, bounds, design.d)
         if kernel is None:
             metric = as_metric(H, design.d)
-            if metric.null is not None and (escapes := loss.escapes(targets)) is not None:
+            is_searchable = metric.null is not None and not is_chunked(X)
+            if is_searchable and (escapes := loss.escapes(targets)) is not None:
                 escapes = np.where(weights > 0, escapes, np.nan)
                 require_minimizer(loss.name, escapes, design, metric.null, separable, intercept)
         else:
@@ -192,6 +188,11 @@ class Problem:
         return 1.0 / (self.lam * self.total_weight)
 
     @property
+    def is_chunked(self) -> bool:
+        """Whether the rows are in Dask arrays, as y, the weights, scores and alpha then are too."""
+        return is_chunked(self.y)
+
+    @property
     def is_weighted(self) -> bool:
         return bool((self.sample_weight != 1).any())
 
@@ -215,18 +216,11 @@ class Problem:
 
     def risk(self, scores: Floats) -> float:
         """(1/S) sum s_i phi_i(z_i)."""
-        return self._mean(loss_calls.risk, scores)
+        return weighted_mean(self, loss_calls.risk, scores)
 
     def conjugate_risk(self, alpha: Floats) -> float:
         """(1/S) sum s_i phi_i*(-alpha_i)."""
-        return self._mean(loss_calls.conjugate_risk, alpha)
-
-    def _mean(self, weighted_sum: Callable[..., float], x: Floats) -> float:
-        code, y, s, count = self.code, self.y, self.sample_weight, shares(5 * len(x))
-        if count == 1:
-            return weighted_sum(code, x, y, s) / self.total_weight
-        parts = list(zip(*(np.array_split(array, count) for array in (x, y, s)), strict=True))
-        return sum(run_all(lambda part: weighted_sum(code, *part), parts)) / self.total_weight
+        return weighted_mean(self, loss_calls.conjugate_risk, alpha)
 
     def penalty(self, w: Floats) -> float:
         """(lam/2) w'Hw + sum l1_j |w_j|, and infinite outside the bounds."""
@@ -260,6 +254,15 @@ class Problem:
     def multipliers(self, alpha: Floats) -> dict[str, Floats]:
         """The multipliers of the primal's constraints, by name."""
         return {"scores": self.sample_weight * alpha / self.total_weight}
+
+
+@by_design
+def weighted_mean(problem: Problem, weighted_sum: Callable[..., float], x: Floats) -> float:
+    code, y, s, count = problem.code, problem.y, problem.sample_weight, shares(5 * len(x))
+    if count == 1:
+        return weighted_sum(code, x, y, s) / problem.total_weight
+    parts = list(zip(*(np.array_split(array, count) for array in (x, y, s)), strict=True))
+    return sum(run_all(lambda part: weighted_sum(code, *part), parts)) / problem.total_weight
 
 
 def _penalty_weight(lam: Any, C: Any, total_weight: float) -> float:

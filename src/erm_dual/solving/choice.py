@@ -47,4 +47,8 @@ def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> 
         )
     if problem.kernel is not None and isinstance(chosen, Auto | SDCA | Newton):
         return Kernelized(chosen)
+    if problem.is_chunked and isinstance(chosen, Auto | Newton):
+        from erm_dual.chunked.backend import ChunkedNewton  # Dask is an extra
+
+        return ChunkedNewton()
     return chosen

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual.arrays import is_chunked
 from erm_dual.backends.kernelized.part import ROW_SHARE
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.substitutions import with_room_in_the_margin
@@ -210,7 +211,7 @@ def _starting_point(problem: Problem, start: Solution | Candidate) -> Candidate:
         )
     start = _checked(problem, start, "warm_start")
     for name, part in zip(start._fields, start, strict=True):
-        if part is not None:
+        if part is not None and not is_chunked(part):
             checks.require_finite(f"warm_start.{name}", np.atleast_1d(part))
     return start
 
@@ -224,7 +225,5 @@ def _checked(problem: Problem, candidate: Any, source: str) -> Candidate:
     return Candidate(
         None if w is None else checks.shaped(f"{source}: w", w, design.d, "columns"),
         float(b),
-        None
-        if alpha is None
-        else checks.shaped(f"{source}: alpha", alpha, design.n, "rows", copy=None),
+        None if alpha is None else design.aligned(alpha, f"{source}: alpha"),
     )

@@ -79,7 +79,7 @@ class ActiveSystem:
         """By CG, until the model's error is `precision` times its decrease, or below `floor`."""
         if self.design.n < self.design.d:
             return self._iterate_in_rows(precision, floor, proceed)
-        diagonal = reduce(np.add, self.design.map(_column_squares, self.root))
+        diagonal = reduce(np.add, self.design.map(column_squares, self.root))
         if self.mean is not None:
             diagonal = np.maximum(diagonal - self.mass * self.mean**2, 0.0)
         diagonal += self.ridge * self.metric.diagonal
@@ -128,7 +128,7 @@ class ActiveSystem:
 
 
 @kernel
-def _column_squares(X: Rows, first: int, last: int, root: Floats) -> Floats:
+def column_squares(X: Rows, first: int, last: int, root: Floats) -> Floats:
     total = np.zeros(X.width)
     for i in range(first, last):
         start, length = span(X, i)

@@ -10,6 +10,7 @@ from erm_dual.backends import substitutions
 from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.newton.iteration import NAME, Iteration
 from erm_dual.backends.newton.systems import MAX_SIZE
+from erm_dual.backends.newton.working_set import WorkingSet
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.substitutions import RowSpace, Substitution
 from erm_dual.certificate.judge import Candidate
@@ -68,10 +69,10 @@ def _attempts(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candi
                 return
             change = change.then(substitutions.with_centred_rows).then(substitutions.whitened)
             frame = Frame(change.problem)
-        iteration = Iteration(frame, run, steps)
+        rows = WorkingSet(frame)
+        iteration = Iteration(rows, run, steps)
         if attempt == "plain":  # along a path, the Hessian's sum needs only updates
-            rows = iteration.rows.all
-            rows.systems = run.memory.setdefault(f"systems for {d} columns", rows.systems)
+            rows.all.systems = run.memory.setdefault(f"systems for {d} columns", rows.all.systems)
             iteration.begin(start or _sample_solution(frame, run))
         else:
             iteration.begin(None, cautious=True)
@@ -100,6 +101,6 @@ def _sample_solution(frame: Frame, run: Run) -> Candidate | None:
     quiet = replace(
         run, tol=1e-2, time_limit=run.time_left(), history=[], on_record=None, memory={}
     )
-    iteration = Iteration(sample_frame, quiet)
+    iteration = Iteration(WorkingSet(sample_frame), quiet)
     iteration.begin(_sample_solution(sample_frame, quiet))
     return next(iteration.candidates(last_step=12))._replace(alpha=None)

@@ -51,15 +51,10 @@ class Hessian:
         self._refresh(h)
         return _solve(LAPACK, self._sums, self._metric, ridge, idle, gradient)
 
-    def matrix(self, h: Floats, ridge: float, idle: float) -> Floats:
-        """The system itself, for a diagonal H."""
+    def total(self, h: Floats) -> Floats:
+        """The upper triangle of the sum."""
         self._refresh(h)
-        upper, d = self._sums.sum(axis=0), self.design.d
-        G: Floats = upper + upper.T
-        diagonal = np.maximum(upper.diagonal(), 0.0)
-        diagonal[:d] += ridge * self._metric[0]
-        np.fill_diagonal(G, np.where(diagonal > 0, diagonal, idle))
-        return G
+        return np.asarray(self._sums.sum(axis=0))
 
     def _refresh(self, h: Floats) -> None:
         X = self.design.rows
@@ -67,6 +62,17 @@ class Hessian:
             lambda k: _update(LAPACK, X, *self._parts[k], self.s, h, self.weights, self._sums[k]),
             range(len(self._parts)),
         )
+
+
+def symmetric(upper: Floats, metric: Metric, ridge: float, idle: float) -> Floats:
+    """The whole system, from the upper triangle of the sum."""
+    G: Floats = upper + upper.T
+    diagonal, d = np.maximum(upper.diagonal(), 0.0), len(metric.diagonal)
+    diagonal[:d] += ridge * metric.diagonal
+    if not metric.is_diagonal:
+        G[:d, :d] += ridge * metric.toarray()
+    np.fill_diagonal(G, np.where(diagonal > 0, diagonal, idle))
+    return G
 
 
 @helper

@@ -15,16 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
-from erm_dual.backends.damping import damped
-from erm_dual.backends.frame import Frame
-from erm_dual.backends.newton import proximal, sweeps
-from erm_dual.backends.newton.schedule import Shrinking, cautious_q, survey
-from erm_dual.backends.newton.working_set import WorkingSet
+from erm_dual.backends.newton import proximal
+from erm_dual.backends.newton.risk import Risk, Settings
+from erm_dual.backends.newton.schedule import Shrinking, cautious_q, typical
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
-from erm_dual.compiled.line import ANCHOR, S, Z
-from erm_dual.problem import Problem
-from erm_dual.problem.separable import Separable
 
 NAME = "newton"
 #: A warm start is near the optimum, so it needs active only the rows near their kinks.
@@ -36,7 +31,6 @@ _KEEP_ANCHOR = -1.0
 
 class _Step(NamedTuple):
     direction: Floats
-    weights: Floats  # of the rows, in the Hessian that gave it
     length: float
     decrement: float  # twice the fall that the quadratic model predicts
     left: float  # at most this much more could fall, if the model was not solved exactly
@@ -45,70 +39,41 @@ class _Step(NamedTuple):
     may_close: bool  # it is worth estimating the gap after it
 
 
-def _with_definite_metric(frame: Frame) -> Problem:
-    """For the Hessian. A free direction gets far less curvature than one typical row gives it."""
-    problem = frame.problem
-    if problem.metric.null is None:
-        return problem
-    q = survey(problem, np.full(frame.design.n, frame.intercept_of(None)), None, 0.0)[1]
-    if problem.has_hard_margin:
-        q = cautious_q(problem, frame.design)
-    return damped(problem, frame.design, 1e5 * q * problem.lam * frame.design.n)
-
-
 class Iteration:
     """The state of one Newton solve. `begin` it, and then draw its `candidates`."""
 
-    def __init__(self, frame: Frame, run: Run, steps_done: int = 0) -> None:
-        self.frame, self.run, self.steps = frame, run, steps_done
-        self.problem, self.d = frame.problem, frame.design.d
-        self.rows = WorkingSet(_with_definite_metric(frame), frame.design)
-        self._h = None  # l1 and the bounds, over a whole point and on the scale of the values
-        if (h := self.problem.separable) is not None:
-            b, total = np.ones(int(self.problem.intercept)), self.problem.total_weight
-            self._h = Separable(
-                np.append(total * h.l1, 0 * b),
-                np.append(h.lower, -np.inf * b),
-                np.append(h.upper, np.inf * b),
-            )
-        self._scales = np.full(self.rows.size, 1 / self.problem.C)  # of the penalty, which spares b
+    def __init__(self, rows: Risk, run: Run, steps_done: int = 0) -> None:
+        self.rows, self.run, self.steps = rows, run, steps_done
+        problem = self.problem = rows.problem
+        self.d = problem.design.d
+        self._scales = np.full(len(rows.pull), 1 / problem.C)  # of the penalty, which spares b
         self._scales[self.d :] = 0.0
+        # l1 and the bounds, over a whole point and on the scale of the values.
+        self._h = problem.separable and problem.separable.rescaled(1.0, problem.total_weight)
+        if self._h and problem.intercept:
+            self._h = self._h.with_a_free_entry()
 
     def begin(self, start: Candidate | None, cautious: bool = False) -> None:
         """Set the first point and q. A `cautious` q is so large that the penalty dominates."""
-        problem, rows, state = self.problem, self.rows, self.rows.all.state
-        self.point, self.q = np.zeros(rows.size), 0.0
-        if problem.intercept:
-            state[Z] = self.point[-1] = self.frame.intercept_of(None)
-        if self._h is not None and (least := self._h.knots[1]).any():  # 0 is out of bounds
-            self.point += least
-            rows.all.map(sweeps.project, self.point, state[Z])
+        problem, rows = self.problem, self.rows
+        self.point, self.q = rows.place(None), 0.0
         if start is not None or not problem.loss.smooth:
-            cold_penalty = 0.0 if self._h is None else problem.penalty(self.point[: self.d])
-            cold_value, typical_q = survey(problem, state[Z], None, cold_penalty)
+            cold_value, typical_q = self._typical(of_anchor=False)
             self.q = 0.0 if problem.loss.smooth else _COLD_Q * typical_q
         if cautious or problem.has_hard_margin:
-            self.q = cautious_q(problem, rows.all.design)
+            self.q = cautious_q(problem, rows.mean_square_norm())
         if start is not None:
-            self._move_to(start)
+            self.point = rows.place(start)
+            if self.q > 0 and not problem.has_hard_margin:
+                self.q = _WARM_Q * self._typical(of_anchor=start.alpha is not None)[1]
         needs_anchor = start is not None and start.alpha is None and self.q > 0
         self._advance(0.0, self.q if needs_anchor else _KEEP_ANCHOR)
         self._value_when_exact = self.value
         if start is not None and not self.value <= 10 * cold_value * problem.total_weight:
-            state[ANCHOR:] = rows.pull[:] = 0.0  # it is worse than no start
-            self.begin(None)
+            self.begin(None)  # it is worse than no start
 
-    def _move_to(self, start: Candidate) -> None:
-        problem, state, w = self.problem, self.rows.all.state, self.point[: self.d]
-        state[ANCHOR] = self.frame.multipliers_of(start)
-        w[:] = self.frame.recover(state[ANCHOR]) if start.w is None else start.w
-        self.point[self.d :] = self.frame.intercept_of(start)
-        if self._h is not None:
-            self.point[:] = self._h.clip(self.point)
-        self.rows.all.map(sweeps.project, self.point, state[Z])
-        if self.q > 0 and not problem.has_hard_margin:
-            alpha = None if start.alpha is None else state[ANCHOR]
-            self.q = _WARM_Q * survey(problem, state[Z], alpha, problem.penalty(w))[1]
+    def _typical(self, of_anchor: bool) -> tuple[float, float]:
+        return typical(self.rows.survey(of_anchor), self.problem.penalty(self.point[: self.d]))
 
     def candidates(self, last_step: int) -> Iterator[Candidate]:
         """Offer each point whose gap seems closed, and the last one."""
@@ -132,7 +97,7 @@ class Iteration:
             setbacks += vanishes or (closed and rows.is_whole)
             self._take(step, closed, shrinking, goal)
             if self.steps >= last_step or setbacks >= _MOST_SETBACKS or run.time_left() <= 0:
-                yield self._candidate(self.point, rows.live.state[sweeps.A])
+                yield rows.candidate(self.point)
                 return
 
     def _take(self, step: _Step, was_rejected: bool, shrinking: Shrinking, goal: float) -> None:
@@ -156,17 +121,10 @@ class Iteration:
         point = self.point + move
         return point if self._h is None else self._h.snapped(point, 2 * EPS * np.abs(move))
 
-    def _separable(self, point: Floats) -> float:
-        return 0.0 if self._h is None else float(self._h.values(point).sum())
-
     def _recompute(self, next_q: float = _KEEP_ANCHOR) -> None:
         self.rows.thaw(self.point)
         self._advance(0.0, next_q)
         self._value_when_exact = self.value
-
-    def _candidate(self, point: Floats, live_alpha: Floats) -> Candidate:
-        b = point[self.d] if self.problem.intercept else 0.0
-        return self.frame.candidate(point[: self.d], b, self.rows.all_multipliers(live_alpha))
 
     def _stiffness(self, point: Floats) -> Floats:
         """The penalty's gradient at a point."""
@@ -175,37 +133,37 @@ class Iteration:
             product[: self.d] = self.problem.metric.apply(product[: self.d])
         return product
 
-    def _total_risk(self, live_risk: float, point: Floats) -> float:
-        """A hard margin's is infinite until the certificate rescales the point, and then 0."""
-        return 0.0 if self.problem.has_hard_margin else live_risk + self.rows.frozen_risk(point)
+    def _value(self, risk: float, point: Floats, stiffness: Floats) -> float:
+        """A hard margin's risk is infinite until the certificate rescales the point, and then 0."""
+        value = 0.5 * stiffness.dot(point) + (0.0 if self.problem.has_hard_margin else risk)
+        return float(value if self._h is None else value + self._h.l1.dot(np.abs(point)))
 
     def _advance(self, t: float, next_q: float = _KEEP_ANCHOR) -> None:
         """Follow the point's move by t, and given next_q, move the anchor."""
-        risk, self._young_gap, self._distance = self.rows.advance(t, self.q, next_q)
+        sums = self.rows.advance(self.point, t, self.q, next_q)
+        self._risk, self._young_gap, self._distance = sums
         self.q = self.q if next_q == _KEEP_ANCHOR else next_q
         self._penalty_gradient = self._stiffness(self.point)
-        self._risk = self._total_risk(risk, self.point)
-        self.value = self._risk + 0.5 * self._penalty_gradient.dot(self.point)
-        self.value += self._separable(self.point)
+        self.value = self._value(self._risk, self.point, self._penalty_gradient)
+
+    def _direction(self, gradient: Floats, goal: float) -> tuple[Floats, float, float]:
+        """Also the rise of h over a full step, and what the model may have left to gain."""
+        problem, rows = self.problem, self.rows
+        one_row = problem.total_weight / problem.design.n / (self.q or 1.0)
+        settings = Settings(1 / problem.C, one_row, 0.1 * goal, self.run)
+        if self._h is None:
+            return rows.direction(gradient, settings), 0.0, 0.0
+        ridges = np.full(len(gradient), one_row)
+        ridges[: self.d] = rows.definite.metric.diagonal / problem.C
+        direction, left = proximal.direction(
+            rows.model(settings), self._h, self.point, gradient, ridges, settings.floor
+        )
+        rise = self._h.l1.dot(np.abs(self.point + direction) - np.abs(self.point))
+        return direction, float(rise), left
 
     def _newton_step(self, goal: float) -> _Step:
-        problem, live, q = self.problem, self.rows.live, self.q
-        gradient = self._penalty_gradient - self.rows.pull
-        one_row = problem.total_weight / len(problem.y) / (q or 1.0)
-        h, settings = live.state[sweeps.H], (1 / problem.C, one_row, 0.1 * goal, self.run)
-        rise = left = 0.0  # of h over a full step, and of the model's gain after it
-        if self._h is None:
-            direction, weights = live.systems.direction(h, gradient, *settings)
-        else:
-            model = proximal.model_of(live.systems, h, *settings)
-            ridges = np.append(live.systems.problem.metric.diagonal / problem.C, one_row)[
-                : len(gradient)
-            ]
-            direction, left = proximal.direction(
-                model, self._h, self.point, gradient, ridges, 0.1 * goal
-            )
-            weights = model.weights
-            rise = float(self._h.l1.dot(np.abs(self.point + direction) - np.abs(self.point)))
+        gradient, q = self._penalty_gradient - self.rows.pull, self.q
+        direction, rise, left = self._direction(gradient, goal)
         decrement = -gradient.dot(direction) - rise
         is_void = not decrement > 1e-6 * goal
         offset = self._penalty_gradient.dot(direction) + rise  # h is below its chord
@@ -216,27 +174,24 @@ class Iteration:
         else:  # a nearly full step that gains less than the outer step has at stake
             is_small = t > 0.9 and decrement < min(self._young_gap, q * self._distance, self.value)
             ends_inner = may_close = is_void or is_small
-        return _Step(direction, weights, t, decrement, left, is_void, ends_inner, may_close)
+        return _Step(direction, t, decrement, left, is_void, ends_inner, may_close)
 
     def _prediction(self, step: _Step) -> tuple[Candidate, float, float]:
         """The point after a full step with the multipliers that its model predicts; P and the gap.
 
         Those multipliers recover w to the last digit, which a(z) does not when lam is small.
         """
-        problem, rows, d = self.problem, self.rows, self.d
-        alpha, point = np.empty(rows.live.design.n), self._moved(step.direction)
-        clipped, risk, gap = rows.live.sum(sweeps.linearize, rows.size, step.weights, alpha)
-        gap += 0.5 * problem.C * clipped[:d].dot(problem.metric.solve(clipped[:d]))
-        value = self._total_risk(risk, point) + 0.5 * self._stiffness(point).dot(point)
-        return self._candidate(point, alpha), value + self._separable(point), gap + step.left
+        point, metric = self._moved(step.direction), self.problem.metric
+        candidate, clipped, risk, gap = self.rows.predict(point)
+        gap += 0.5 * self.problem.C * clipped[: self.d].dot(metric.solve(clipped[: self.d]))
+        return candidate, self._value(risk, point, self._stiffness(point)), gap + step.left
 
     def _smooth_if_nearly_kinked(self) -> None:
         """Newton's model fails where hardly any row is curved, as under Huber's loss with a small
         delta. The proximal term then serves a smooth loss as it does a kinked one.
         """
-        state = self.rows.live.state
-        if np.count_nonzero(state[sweeps.H]) < min(3 * self.rows.size, 0.5 * state.shape[1]):
-            a = state[sweeps.A]
-            self.q = self.value / ((state[S] * a).dot(a) or 1.0)
-            state[ANCHOR] = 0.0
+        curved, squares = self.rows.curved_rows()
+        if curved < min(3 * len(self.point), 0.5 * self.problem.design.n):
+            self.q = self.value / (squares or 1.0)
+            self.rows.drop_anchor()
             self._advance(0.0)

@@ -4,15 +4,13 @@ An active-set method does that. It solves for the coordinates that are off their
 step to the pieces on which h is linear and, once nothing is clipped, frees those that want to move.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
 from erm_dual.arrays import Floats, Indices
-from erm_dual.backends.linear_algebra import Operator, cholesky_solver
+from erm_dual.backends.linear_algebra import cholesky_solver
+from erm_dual.backends.newton.hessian import symmetric
+from erm_dual.backends.newton.risk import Model, Settings
 from erm_dual.backends.newton.systems import Systems
-from erm_dual.backends.protocol import Run
 from erm_dual.problem.metric import Diagonal
 from erm_dual.problem.separable import Separable
 
@@ -22,26 +20,19 @@ _NARROW = 400
 _ENOUGH = 0.03
 
 
-class Model(NamedTuple):
-    """The Hessian of the smooth part."""
+def formed_model(G: Floats) -> Model:
+    def solve(free: Indices, gradient: Floats) -> Floats:
+        return -cholesky_solver(lambda: G.take(free, 0).take(free, 1))(gradient)
 
-    apply: Operator
-    solve: Callable[[Indices, Floats], Floats]  #: for the Newton step of some coordinates alone
-    weights: Floats  #: of the rows
-    most_solves: int
+    return Model(G.dot, solve, 30 + 2 * len(G))
 
 
-def model_of(
-    systems: Systems, h: Floats, ridge: float, idle: float, floor: float, run: Run
-) -> Model:
-    problem, d = systems.problem, systems.design.d
+def model_of(systems: Systems, h: Floats, settings: Settings) -> tuple[Model, Floats]:
+    """Also the rows' weights in it."""
+    problem, d, (ridge, idle, _, _) = systems.problem, systems.design.d, settings
     if d <= _NARROW:
-        G = systems.hessian.matrix(h, ridge, idle)
-
-        def solve_formed(free: Indices, gradient: Floats) -> Floats:
-            return -cholesky_solver(lambda: G.take(free, 0).take(free, 1))(gradient)
-
-        return Model(G.dot, solve_formed, systems.hessian.weights, 30 + 2 * d)
+        G = symmetric(systems.hessian.total(h), problem.metric, ridge, idle)
+        return formed_model(G), systems.hessian.weights
 
     rows = np.flatnonzero(h != 0) if h.any() else np.zeros(1, np.intp)
     design, s, diagonal = systems.design.subset(rows), systems.s[rows], problem.metric.diagonal
@@ -58,9 +49,9 @@ def model_of(
             return -gradient / (c.sum() or idle)
         face = problem._replace(metric=Diagonal(diagonal[columns]))
         narrower = Systems(face, design.columns(columns), s)
-        return narrower.direction(h[rows], gradient, ridge, idle, floor, run)[0]
+        return narrower.direction(h[rows], gradient, *settings)[0]
 
-    return Model(apply, solve, h, 12)
+    return Model(apply, solve, 12), h
 
 
 def direction(

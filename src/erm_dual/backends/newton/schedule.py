@@ -5,38 +5,48 @@ import numpy as np
 from erm_dual.arrays import Floats
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
 
 _SAMPLE = 512
 
 
-def survey(
-    problem: Problem, scores: Floats, alpha: Floats | None, penalty: float
-) -> tuple[float, float]:
-    """From a sample of the rows: P, and P over the mean square of alpha (or of phi's slope).
+def survey(problem: Problem, scores: Floats, alpha: Floats | None) -> tuple[float, float, float]:
+    """From a sample of the rows: the sums of s phi, of s alpha^2 (or phi's slope^2), and of s."""
+    stride = 1 + len(scores) // _SAMPLE
+    z, y, s = (
+        np.ascontiguousarray(x[::stride]) for x in (scores, problem.y, problem.sample_weight)
+    )
+    code = problem.code
+    if alpha is None:
+        a = loss_calls.steps(code, np.zeros(len(z)), z, code.smallest_q, y)[0]
+    else:
+        a = alpha[::stride]
+    return stride * loss_calls.risk(code, z, y, s), stride * (s * a).dot(a), stride * s.sum()
+
+
+def typical(sums: tuple[float, float, float], penalty: float) -> tuple[float, float]:
+    """From a survey: P, and P over the mean square of alpha.
 
     The second is a typical distance from a kink over a typical multiplier. With that for q, most
     rows are active.
     """
-    rows = slice(None, None, 1 + len(scores) // _SAMPLE)
-    z, y, s = (np.ascontiguousarray(x[rows]) for x in (scores, problem.y, problem.sample_weight))
-    code, total = problem.code, s.sum() or 1.0
-    a = (
-        loss_calls.steps(code, np.zeros(len(z)), z, code.smallest_q, y)[0]
-        if alpha is None
-        else alpha[rows]
-    )
-    value, size = loss_calls.risk(code, z, y, s) / total + penalty, (s * a).dot(a) / total
+    risk, squares, total = sums
+    value, size = risk / (total or 1.0) + penalty, squares / (total or 1.0)
     return value, value / size if 0 < value < np.inf and 0 < size < np.inf else 1.0
 
 
-def cautious_q(problem: Problem, design: Design) -> float:
+def free_square(problem: Problem, cold: tuple[float, float, float], square_norm: float) -> float:
+    """For `damped`: a free direction gets far less curvature than one typical row gives it."""
+    q = cautious_q(problem, square_norm) if problem.has_hard_margin else typical(cold, 0.0)[1]
+    return 1e5 * q * problem.lam * problem.design.n
+
+
+def cautious_q(problem: Problem, mean_square_norm: float) -> float:
     """A tenth of SDCA's typical q, at which the first inner problem is well conditioned.
 
     It is the only scale that a hard margin has, and the right one for any nearly perfect fit.
     """
-    typical_row = design.mean_square_norm / problem.metric.smallest_pivot
-    return 0.1 * problem.C * typical_row * problem.total_weight / design.n or 1.0
+    typical_row = mean_square_norm / problem.metric.smallest_pivot
+    return 0.1 * problem.C * typical_row * problem.total_weight / problem.design.n or 1.0
 
 
 class Shrinking:

@@ -151,3 +151,8 @@ def linearize(
         block = block_gap(loss, z, out, y, s, low, high)
         risk, gap = risk + block[0], gap + block[1]
     return clipped, risk, gap
+
+
+def curved_rows(state: Floats) -> tuple[int, float]:
+    """How many have h > 0, and sum s a^2."""
+    return int(np.count_nonzero(state[H])), float((state[S] * state[A]).dot(state[A]))

@@ -11,8 +11,13 @@ from typing import Any
 import numpy as np
 
 from erm_dual.arrays import Floats, Indices
-from erm_dual.backends.newton import sweeps
+from erm_dual.backends.damping import damped, free_squares
+from erm_dual.backends.frame import Frame
+from erm_dual.backends.newton import proximal, sweeps
+from erm_dual.backends.newton.risk import Model, Risk, Settings, first_point
+from erm_dual.backends.newton.schedule import free_square, survey
 from erm_dual.backends.newton.systems import Systems
+from erm_dual.certificate.judge import Candidate
 from erm_dual.compiled import line
 from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
 from erm_dual.compiled.threads import run_all
@@ -45,37 +50,78 @@ class _Rows:
         return [sum(terms) for terms in zip(*results, strict=True)]
 
 
-class WorkingSet:
-    def __init__(self, problem: Problem, design: Design) -> None:
-        self.problem, self.size = problem, design.d + problem.intercept
+class WorkingSet(Risk):
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.problem, design = frame, frame.problem, frame.design
+        problem = self.definite = frame.problem
+        if problem.metric.null is not None:
+            cold = survey(problem, np.full(design.n, frame.intercept_of(None)), None)
+            square = free_square(problem, cold, design.mean_square_norm)
+            self.definite = damped(problem, free_squares(problem, design), square)
+        self.size = design.d + problem.intercept
         state = np.zeros((sweeps.FIELDS, design.n))
         state[Y], state[S] = problem.y, problem.sample_weight
-        self.all = self.live = _Rows(problem, design, state, None)
-        #: sum s_i a_i (x_i, 1) over all rows: minus the risk's gradient.
-        self.pull = np.zeros(self.size)
+        self.all = self.live = _Rows(self.definite, design, state, None)
+        self.pull, self._is_fresh = np.zeros(self.size), True
         # The frozen rows' risk is constant - pull' point.
         self._frozen: tuple[float, Floats] | None = None
         self._marked_scores: Floats | None = None
         self._work_since_thaw = 0.0
 
-    @property
-    def is_whole(self) -> bool:
-        return self._frozen is None
+    def place(self, start: Candidate | None) -> Floats:
+        frame, state = self.frame, self.all.state
+        if not self._is_fresh:
+            state[ANCHOR:] = self.pull[:] = 0.0
+        w = None if start is None else start.w
+        if start is not None:
+            state[ANCHOR] = frame.multipliers_of(start)
+            w = frame.recover(state[ANCHOR]) if w is None else w
+        point = first_point(self.problem, w, frame.intercept_of(start))
+        if start is not None or self.problem.separable is not None:
+            self.all.map(sweeps.project, point, state[Z])
+        elif self.problem.intercept:
+            state[Z] = point[-1]
+        return point
 
-    def frozen_risk(self, point: Floats) -> float:
-        return 0.0 if self._frozen is None else self._frozen[0] - self._frozen[1].dot(point)
+    def survey(self, of_anchor: bool) -> tuple[float, float, float]:
+        state = self.all.state
+        return survey(self.problem, state[Z], state[ANCHOR] if of_anchor else None)
 
-    def advance(self, t: float, q: float, next_q: float) -> tuple[float, float, float]:
-        """Update the pull, and return the other results of `sweeps.advance` on the live rows."""
+    def mean_square_norm(self) -> float:
+        return self.all.design.mean_square_norm
+
+    def advance(
+        self, point: Floats, t: float, q: float, next_q: float
+    ) -> tuple[float, float, float]:
         change, risk, young, distance = self.live.sum(sweeps.advance, self.size, t, q, next_q)
         self.pull += change
         self._work_since_thaw += self.live.work + STEP_OVERHEAD
-        return risk, young, distance
+        self._is_fresh = False
+        return self._total_risk(risk, point), young, distance
+
+    def _total_risk(self, live_risk: float, point: Floats) -> float:
+        if self.problem.has_hard_margin:
+            return 0.0
+        return (
+            live_risk
+            if self._frozen is None
+            else live_risk + self._frozen[0] - self._frozen[1].dot(point)
+        )
+
+    def direction(self, gradient: Floats, settings: Settings) -> Floats:
+        live = self.live
+        direction, self._weights = live.systems.direction(live.state[sweeps.H], gradient, *settings)
+        return direction
+
+    def model(self, settings: Settings) -> Model:
+        model, self._weights = proximal.model_of(
+            self.live.systems, self.live.state[sweeps.H], settings
+        )
+        return model
 
     def search(
         self, direction: Floats, q: float, offset: float, rate: float, tolerance: float
     ) -> tuple[float, float]:
-        """A step length, given the penalty's slope offset + rate t; for q = 0, also slope(1)."""
         live = self.live
         if self._frozen is not None:
             offset -= self._frozen[1].dot(direction)
@@ -98,19 +144,32 @@ class WorkingSet:
             live.code, live.state, 0.0, offset, rate, low, high, t, tolerance, 0.0
         ), slope
 
-    def all_multipliers(self, live_alpha: Floats) -> Floats:
-        if self.is_whole:
-            return live_alpha
-        alpha: Floats = self.all.state[sweeps.A].copy()
-        alpha[self.live.index] = live_alpha
-        return alpha
+    def predict(self, point: Floats) -> tuple[Candidate, Floats, float, float]:
+        alpha = np.empty(self.live.design.n)
+        clipped, risk, gap = self.live.sum(sweeps.linearize, self.size, self._weights, alpha)
+        return self._candidate(point, alpha), clipped, self._total_risk(risk, point), gap
+
+    def candidate(self, point: Floats) -> Candidate:
+        return self._candidate(point, self.live.state[sweeps.A])
+
+    def _candidate(self, point: Floats, alpha: Floats) -> Candidate:
+        if not self.is_whole:
+            live_alpha, alpha = alpha, self.all.state[sweeps.A].copy()
+            alpha[self.live.index] = live_alpha
+        d = self.problem.design.d
+        return self.frame.candidate(point[:d], point[d] if self.problem.intercept else 0.0, alpha)
+
+    def curved_rows(self) -> tuple[int, float]:
+        return sweeps.curved_rows(self.live.state)
+
+    def drop_anchor(self) -> None:
+        self.live.state[ANCHOR] = 0.0
 
     def is_due_to_thaw(self) -> bool:
         """Often enough to keep a wrong guess short, and seldom enough to keep the saving."""
         return not self.is_whole and self._work_since_thaw > 3 * self.all.work
 
     def thaw(self, point: Floats) -> None:
-        """Recompute every score. `advance` must follow."""
         state = self.all.state
         if self.is_whole:  # also forget the rounding errors that the updates of the pull gathered
             state[sweeps.A] = self.pull[:] = 0.0
@@ -118,6 +177,7 @@ class WorkingSet:
             state[ANCHOR] = state[sweeps.A]
             state[:, self.live.index] = self.live.state
         self.live, self._frozen, self._marked_scores = self.all, None, None
+        self.is_whole = True
         self.all.map(sweeps.project, point, state[Z])
 
     def freeze_settled_rows(self, point: Floats, risk: float, q: float) -> None:
@@ -148,7 +208,8 @@ class WorkingSet:
         state = line.gather(old.state, sweeps.FIELDS, rows)
         state[sweeps.A] = 0.0
         index = rows if old.index is None else old.index[rows]
-        self.live = _Rows(self.problem, old.design.subset(rows), state, index)
+        self.live = _Rows(self.definite, old.design.subset(rows), state, index)
         live_pull, live_risk, *_ = self.live.sum(sweeps.advance, self.size, 0.0, q, -1.0)
         frozen_pull = self.pull - live_pull
         self._frozen = (risk - live_risk + frozen_pull.dot(point), frozen_pull)
+        self.is_whole = False

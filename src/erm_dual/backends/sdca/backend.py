@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.backends.damping import damped
+from erm_dual.backends.damping import damped, free_squares
 from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca import passes
@@ -50,6 +50,8 @@ class SDCA:
         checks.flag("shrinking", self.shrinking)
 
     def refusal(self, problem: Problem) -> str | None:
+        if problem.is_chunked:
+            return "it visits the rows one by one, which Dask input does not allow"
         return native_refusal(problem)
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
@@ -67,7 +69,8 @@ def _with_definite_metric(frame: Frame) -> Problem:
     sample = design.take(slice(None, None, 1 + design.n // 8))
     sample = sample.toarray() if design.is_sparse else sample
     typical = float(np.vdot(sample, H.solve(sample))) / len(sample)
-    return damped(problem, design, max(0.3 * typical, problem.lam * design.n) / len(H.pins))
+    wanted = max(0.3 * typical, problem.lam * design.n) / len(H.pins)
+    return damped(problem, free_squares(problem, design), wanted)
 
 
 class Ascent:

@@ -1,0 +1,69 @@
+"""A round: one task for each block of rows, whose results are added up in a tree."""
+
+import operator
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+_FAN_IN = 16
+
+
+def add_up(job: Callable[..., tuple[Any, ...]], arrays: Sequence[Any]) -> Any:
+    """The sum of job(first row, *blocks) over the blocks that are not empty, field by field.
+
+    The arrays share their chunks of rows. The order of the sum is fixed, and so is its rounding.
+    """
+    name, sizes = f"erm-dual-{uuid.uuid4().hex}", arrays[0].chunks[0]
+    tasks: dict[Any, Any] = {}
+    for i, (size, first) in enumerate(zip(sizes, accumulate(sizes, initial=0), strict=False)):
+        if size:
+            keys = [(array.name, i, *[0] * (array.ndim - 1)) for array in arrays]
+            tasks[name, 0, i] = (partial(_quietly, job, first), *keys)
+    level, depth = list(tasks), 0
+    while len(level) > 1:
+        depth += 1
+        groups = [level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN)]
+        level = [(name, depth, k) for k in range(len(groups))]
+        tasks |= {key: (_add, *group) for key, group in zip(level, groups, strict=True)}
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=arrays)
+    return Delayed(level[0], graph, layer=name).compute()
+
+
+def _quietly(job: Callable[..., Any], *arguments: Any) -> Any:
+    with np.errstate(all="ignore"):  # as in a solve in memory, overflow is the certificate's affair
+        return job(*arguments)
+
+
+def _add(*results: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(reduce(operator.add, field) for field in zip(*results, strict=True))
+
+
+@dataclass(frozen=True)
+class Largest:
+    """A field that adds up to its maximum."""
+
+    value: float
+
+    def __add__(self, other: "Largest") -> "Largest":
+        return Largest(max(self.value, other.value))
+
+
+@dataclass(frozen=True)
+class Compensated:
+    """high + low, which adds up without losing digits when the blocks' sums cancel."""
+
+    high: Any
+    low: Any = 0.0
+
+    def __add__(self, other: "Compensated") -> "Compensated":
+        high = self.high + other.high
+        part = high - self.high
+        error = (self.high - (high - part)) + (other.high - part)
+        return Compensated(high, self.low + other.low + error)

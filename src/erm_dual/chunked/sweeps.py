@@ -1,0 +1,123 @@
+"""What the rounds of a Newton solve do in each block."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.backends.damping import free_squares
+from erm_dual.backends.newton import sweeps
+from erm_dual.backends.newton.active import column_squares
+from erm_dual.backends.newton.hessian import Hessian
+from erm_dual.backends.newton.schedule import survey
+from erm_dual.backends.newton.sweeps import A, H
+from erm_dual.compiled import line, loss_calls
+from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
+from erm_dual.problem import Problem
+from erm_dual.problem.design import Design
+
+
+class Position(NamedTuple):
+    """All that the multipliers depend on, besides the rows.
+
+    Each move of the anchor was a step at some point under some q, so replaying those restores it.
+    """
+
+    centre: Floats | None  #: of the coordinates
+    point: Floats
+    q: float = 0.0
+    anchors: tuple[tuple[Floats, float], ...] = ()
+
+
+class _Block:
+    """A block at a position, with the state that `newton.sweeps` works on."""
+
+    def __init__(self, block: Problem, at: Position) -> None:
+        self.problem, self.q, self.size = block, at.q, len(at.point)
+        self.design = Design(block.X, at.centre)
+        self.rows = self.design.rows, 0, self.design.n
+        self.state = state = np.zeros((sweeps.FIELDS, self.design.n))
+        state[Y], state[S] = block.y, block.sample_weight
+        for z, (_, q) in zip(self._earlier_scores(at), at.anchors, strict=True):
+            state[ANCHOR] = loss_calls.steps(block.code, state[ANCHOR], z, q, block.y)[0]
+            state[ANCHOR, state[S] == 0] = 0.0
+        self.project(at.point, Z)
+
+    def _earlier_scores(self, at: Position) -> Floats:
+        if not at.anchors:
+            return np.empty((0, 0))
+        points, d = np.array([point for point, _ in at.anchors]), self.design.d
+        b = points[:, d:].sum(axis=1) - (0.0 if at.centre is None else points[:, :d] @ at.centre)
+        return np.ascontiguousarray(points[:, :d] @ self.problem.X.T) + b[:, None]
+
+    def project(self, point: Floats, field: int) -> None:
+        sweeps.project(*self.rows, np.require(point, requirements="W"), self.state[field])
+
+    def fill_steps(self) -> None:
+        state = self.state
+        a, h = loss_calls.steps(self.problem.code, state[ANCHOR], state[Z], self.q, state[Y])
+        state[A], state[H] = np.where(state[S] > 0, a, 0.0), np.where(state[S] > 0, h, 0.0)
+
+    def advance(self, t: float, whole_hessian: bool) -> tuple[Any, ...]:
+        """`sweeps.advance`, `curved_rows`, and the Hessian's sum or else only its diagonal."""
+        block, state = self.problem, self.state
+        state[A] = 0.0
+        sums = sweeps.advance(*self.rows, block.code, state, self.size, t, self.q, -1.0)
+        if whole_hessian:
+            curvature = Hessian(self.design, block.metric, state[S], self.size).total(state[H])
+        else:
+            c = state[S] * state[H]
+            curvature = np.append(column_squares(*self.rows, np.sqrt(c)), c.sum())[: self.size]
+        return *sums, *sweeps.curved_rows(state), curvature
+
+    def linearize(self, direction: Floats) -> tuple[Floats, tuple[Any, ...]]:
+        self.fill_steps()
+        self.project(direction, DZ)
+        alpha, state = np.empty(self.design.n), self.state
+        return alpha, sweeps.linearize(
+            *self.rows, self.problem.code, state, self.size, state[H], alpha
+        )
+
+
+def first_look(at: Position, block: Problem, first: int) -> tuple[Any, ...]:
+    """`survey`, the sum of the rows' square norms, and `free_squares`."""
+    here = _Block(block, at)
+    free = 0.0 if block.metric.null is None else free_squares(block, here.design)
+    return *survey(block, here.state[Z], None), here.design.square_norms.sum(), free
+
+
+def advance(at: Position, whole_hessian: bool, block: Problem, first: int) -> tuple[Any, ...]:
+    return _Block(block, at).advance(0.0, whole_hessian)
+
+
+def explore(
+    at: Position,
+    direction: Floats,
+    lengths: Floats,
+    whole_hessian: bool,
+    block: Problem,
+    first: int,
+) -> tuple[Any, ...]:
+    """The slope and curvature at each length, and `linearize`; for q = 0, `advance` at length 1."""
+    here = _Block(block, at)
+    _, predicted = here.linearize(direction)
+    along, constant = here.state, 0.0
+    if at.q > 0:
+        rows, constant, _ = line.changing_rows(block.code, along, 0, len(block.y), at.q, 0.0, 1.0)
+        along = line.gather(along, line.FIELDS, rows)
+    slopes = [line.slope_at(block.code, along, 0, along.shape[1], at.q, t) for t in lengths]
+    ahead = here.advance(1.0, whole_hessian) if at.q == 0 else ()
+    return np.add(slopes, [constant, 0.0]), *predicted, *ahead
+
+
+def hessian_product(at: Position, vector: Floats, block: Problem, first: int) -> tuple[Floats]:
+    here = _Block(block, at)
+    here.fill_steps()
+    here.project(vector, DZ)
+    c = here.state[S] * here.state[H] * here.state[DZ]
+    return (np.append(here.design.combine(c), c.sum())[: here.size],)
+
+
+def multipliers(at: Position, direction: Floats | None, block: Problem, first: int) -> Floats:
+    """Those that the model predicts after a full step in a direction, or else the present ones."""
+    return _Block(block, at).linearize(0 * at.point if direction is None else direction)[0]
