@@ -2,7 +2,7 @@
 
 import math
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,9 +58,10 @@ def sum_rows(
 ) -> tuple[Floats, RowSums]:
     design, s, null = problem.design, problem.sample_weight, problem.metric.null
     scores = np.empty(design.n)
+    high: Any
     if exact:
         parts = design.map(products.exact_scores_and_combination, w, b, s, alpha, scores)
-        high, low = (reduce(np.add, (part[k] for part in parts)) for k in range(2))
+        high, low = (reduce(np.add, [part[k] for part in parts]) for k in (0, 1))
         largest = max(part[2] for part in parts)
     else:
         high = reduce(np.add, design.map(products.scores_and_combination, w, b, s, alpha, scores))

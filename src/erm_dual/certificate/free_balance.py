@@ -30,7 +30,7 @@ def sizes_of(problem: Problem, terms: Floats | float, conjugate: Conjugate) -> F
     sizes = np.asarray(terms) / problem.total_weight
     if conjugate.mu is not None:
         sizes += np.abs(conjugate.mu) @ abs(problem.metric.null)
-    return np.maximum(sizes, 1e-300)
+    return np.asarray(np.maximum(sizes, 1e-300))
 
 
 def balanced(problem: Problem, alpha: Floats, w: Floats) -> Floats:

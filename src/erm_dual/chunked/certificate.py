@@ -41,11 +41,11 @@ def _evaluate(
     problem: Problem, w: Floats, b: float, alpha: Floats, tol: float, exact: bool = False
 ) -> _Findings:
     job = partial(_block_sums, w, b, exact, repair.probes(problem))
-    combination, signed, *sums, largest, risk, rounding, margin, slopes = over_blocks(
+    combination, signed, *rest, largest, risk, rounding, margin, slopes = over_blocks(
         problem, job, alpha
     )
-    sums = RowSums(
-        combination.high, combination.low, signed.high + signed.low, *sums, largest.value
+    sums = RowSums._make(
+        (combination.high, combination.low, signed.high + signed.low, *rest, largest.value)
     )
     result = conclude(problem, w, b, alpha, problem.design.scores(w, b), sums, tol, exact)
     if result.needs_more_digits:
@@ -65,7 +65,7 @@ def _block_sums(
     risk, rounding = block.risk(scores), 0.0
     if exact and risk < math.inf and not block.has_hard_margin:
         rounding = risk_increase(block, scores, EPS * np.abs(scores)) / 2
-    margins = (block.y * scores)[block.sample_weight > 0] if block.loss.kink_at_unit_margin else []
+    margin = np.min(block.y * scores, initial=math.inf, where=block.sample_weight > 0)
     return (
         Compensated(sums.combination, sums.low_part),
         Compensated(sums.signed),
@@ -73,7 +73,7 @@ def _block_sums(
         Largest(sums.score_size),
         risk,
         rounding,
-        Largest(-np.min(margins, initial=math.inf)),
+        Largest(-margin if block.loss.kink_at_unit_margin else -math.inf),
         repair.slopes(block, scores, probes),
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.base import get_scheduler
 
 from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
 from erm_dual.chunked.rounds import add_up
@@ -39,7 +40,7 @@ class ChunkedDesign(Design):
 
     def chunked(self, vector: Any, name: str) -> Any:
         """With X's chunks, whatever it holds."""
-        array = known_shape(vector) if is_chunked(vector) else np.asarray(vector)
+        array: Any = known_shape(vector) if is_chunked(vector) else np.asarray(vector)
         array = checks.one_each(name, array, self.n, "rows")
         chunks = self.matrix.chunks[:1]
         return resident(
@@ -67,10 +68,9 @@ def known_shape(collection: Any) -> Any:
 
 def resident(array: Any) -> Any:
     """Data that `from_array` put in the graph itself would travel to a cluster in every round."""
-    from dask.base import get_scheduler
-
     is_embedded = any(name.startswith("array-") for name in array.dask.layers)
-    return array.persist() if is_embedded and hasattr(get_scheduler(), "__self__") else array
+    has_client = hasattr(get_scheduler(), "__self__")  # the local schedulers are plain functions
+    return array.persist() if is_embedded and has_client else array
 
 
 def _scores(X: Matrix, w: Floats, b: float) -> Floats:
@@ -83,7 +83,7 @@ def _combination(first: int, X: Matrix, c: Floats) -> tuple[Floats]:
 
 def _plain(vector: Floats) -> Floats:
     """As compiled code wants it. What comes over a network is read-only."""
-    return np.require(vector, np.float64, "CW")
+    return np.require(vector, np.float64, ["C", "W"])
 
 
 def over_blocks(problem: Problem, job: Callable[..., tuple[Any, ...]], *vectors: Any) -> Any:

@@ -36,6 +36,7 @@ class ChunkedRisk(Risk):
         self._b = 0.0 if problem.loss.classification else problem.loss.score_of(design.mean_target)
         self._is_narrow = design.d <= MOST_COLUMNS
         self.pull = np.zeros(design.d + problem.intercept)
+        self._curved: list[Any] = []
         self._ahead: tuple[Any, ...] = ()  # the results of `advance` after a full step
         if problem.metric.null is not None:
             self.place(None)
@@ -134,9 +135,9 @@ class ChunkedRisk(Risk):
             k = max(int(np.argmax(~(slopes < 0))), 1)  # an overflow counts as too far
             if slopes[k] < 30 * steepest and k > 1:
                 break
-            pair, lengths = lengths[k - 1 : k + 1], np.linspace(*lengths[k - 1 : k + 1], 17)
             if attempt == 3:
-                return float(pair[0]), at_one
+                return float(lengths[k - 1]), at_one
+            lengths = np.linspace(lengths[k - 1], lengths[k], 17)
         # A slope that bends upward crosses 0 before either end's tangent does.
         low, high = lengths[k - 1 : k + 1]
         crossings = (lengths - slopes / curvatures)[k - 1 : k + 1]

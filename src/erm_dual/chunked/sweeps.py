@@ -48,7 +48,7 @@ class _Block:
             return np.empty((0, 0))
         points, d = np.array([point for point, _ in at.anchors]), self.design.d
         b = points[:, d:].sum(axis=1) - (0.0 if at.centre is None else points[:, :d] @ at.centre)
-        return np.ascontiguousarray(points[:, :d] @ self.problem.X.T) + b[:, None]
+        return np.ascontiguousarray(points[:, :d] @ self.problem.X.T + b[:, None])
 
     def project(self, point: Floats, field: int) -> None:
         sweeps.project(*self.rows, np.require(point, requirements="W"), self.state[field])
