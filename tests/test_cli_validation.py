@@ -1,6 +1,7 @@
 """`erm-dual certify` and `erm-dual suite`."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -192,6 +193,17 @@ def test_suite_run(run):
     assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["2", "1", "1"]
     assert "intercept is penalized" in suite.find("testcase/failure").get("message")
     assert run("suite run --name logistic_plain", *PROGRAM)[0] == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
+def test_a_cancelled_run_takes_its_program_along(run):
+    code = "import os, time; open('pid', 'w').write(str(os.getpid())); os.kill(os.getppid(), 15)"
+    assert (
+        run("suite run", "--", sys.executable, "-c", f"{code}; time.sleep(60)", *PROGRAM[3:])[0]
+        == 130
+    )
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("pid").read_text()), 0)
 
 
 @pytest.mark.parametrize(

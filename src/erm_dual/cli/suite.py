@@ -1,5 +1,6 @@
 """`erm-dual suite list | export | run`."""
 
+import signal
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -109,7 +110,12 @@ def _run(options: Namespace) -> int:
 
     output.require_writable(options.junit, *options.program)
     settings = {"tol": options.tol, "time_limit": options.time_limit, "progress": show}
-    report = run_program(options.program, **settings, **_conditions(options))
+    # The program has a process group of its own, so a cancelled CI job would leave it running.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        report = run_program(options.program, **settings, **_conditions(options))
+    finally:
+        signal.signal(signal.SIGTERM, before)
     if options.junit is not None:
         with replacing(options.junit) as junit:
             junit.write(report.junit().encode())
