@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +69,16 @@ def test_l1_and_bounds_keep_their_zeros_and_their_multiplier(path):
     solution = ed.solve(ed.Problem(X, y, "logistic", lam=0.1, l1=0.05, bounds=(0, np.inf)))
     loaded = assert_round_trip(solution, path, X)
     assert (loaded.w.min(), "penalty" in loaded.multipliers) == (0, True)
+
+
+def test_a_solution_on_dask_is_saved_without_gathering_its_rows(path):
+    X, y = random_data("logistic")
+    chunked = ed.Problem(da.from_array(X, (25, -1)), da.from_array(y, 25), "logistic", C=1)
+    (solution := ed.solve(chunked)).save(path)
+    loaded = ed.load(path)
+    assert (loaded.alpha, loaded.support, loaded.multipliers) == (None, None, {})
+    assert_array_equal(loaded.predict(X), solution.predict(X))
+    assert str(loaded).startswith("saved, optimal")
 
 
 def test_a_wide_sparse_model_makes_a_small_file(path):

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from erm_dual.arrays import Floats, Indices
+from erm_dual.arrays import Floats, Indices, is_chunked
 from erm_dual.certificate.witness import Witness
 from erm_dual.errors import Error, InputError
 from erm_dual.files import archives, models
@@ -42,8 +42,8 @@ class SavedSolution(Printable):
     relative_gap: float
     w: Floats | None
     coef: Floats | None
-    alpha: Floats
-    support: Indices
+    alpha: Floats | None  #: None for data on Dask, whose rows' values stay on the workers
+    support: Indices | None
     multipliers: dict[str, Floats]
     witness: Witness | None
     model: Model | None  #: None if the problem is infeasible
@@ -53,6 +53,9 @@ class SavedSolution(Printable):
     def of(cls, solution: Any, layout: Layout | None = None) -> Self:
         problem = solution.problem
         fields = {"description": repr(problem), "lam": problem.lam, "C": problem.C}
+        if problem.is_chunked:
+            kept = {name: m for name, m in solution.multipliers.items() if not is_chunked(m)}
+            fields |= {"alpha": None, "support": None, "multipliers": kept}
         for name in {*_TEXTS, *_NUMBERS, *_VECTORS, "multipliers", "witness"} - fields.keys():
             fields[name] = getattr(solution, name)
         model = None if solution.status == "infeasible" else solution.model
@@ -107,8 +110,9 @@ class SavedSolution(Printable):
         rows = [
             ["primal value", f"{self.primal_value:.10g}"],
             ["relative gap", f"{self.relative_gap:.1e} (tol {self.tol:g})"],
-            ["support", f"{len(self.support)} of {len(self.alpha)} rows"],
         ]
+        if self.support is not None and self.alpha is not None:
+            rows.append(["support", f"{len(self.support)} of {len(self.alpha)} rows"])
         return f"{headline}\n{table([], rows)}"
 
 
