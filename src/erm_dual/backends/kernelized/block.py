@@ -35,7 +35,9 @@ def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool)
     single = block.q.max() <= _SINGLE_Q and not (is_all or part.problem.has_hard_margin)
     single = single and 1e-30 < block.diagonal.max() < 1e30
     K = part.K.square(rows, np.float32 if single else np.float64)
-    if _ascend(block, K, goal, run, newton) or not newton:
+    if is_all:  # the new scores, the certificate and any later round read it too
+        part.K.hold(K)
+    if _ascend(block, K, goal, run, newton, is_all) or not newton:
         return block
     block.K.hold(part.K.square(rows) if single else K)
     alpha, b = block.alpha, block.b
@@ -50,7 +52,7 @@ def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool)
     return block
 
 
-def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool) -> bool:
+def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool, is_all: bool) -> bool:
     """Whether it reached the goal, before it seemed that Newton's method would be sooner."""
     problem, m = block.problem, len(block)
     column = _COLUMN * float(block.diagonal.mean()) or problem.lam if problem.intercept else 0.0
@@ -60,14 +62,18 @@ def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool) -> bool
     state = progress[0]
     state["balance"] = problem.C * block.imbalance
     rows = Rows(np.ones(m), np.arange(m), np.arange(m + 1), m), Rows(K.reshape(-1), None, None, m)
-    work, gaps = 0.0, [block.values()[1]]
+    value, gap = block.values()
+    work, gaps = 0.0, [gap]
     while (done := int(state["passes"])) < _MOST_PASSES and run.time_left() > 0:
         last_pass = done + min(max(2, done // 3), 100)
         passes.run_passes(
             *rows, problem.code, sweep, progress, block.f, block.alpha, 0.0, last_pass, math.inf
         )
         block.b = float(state["b"])
-        gaps.append(block.values()[1])
+        lower, gap = block.values()
+        if is_all and 0 < lower < value:  # the goal is a share of P, so it falls with P
+            goal, value = goal * lower / value, lower
+        gaps.append(gap)
         if not gaps[-1] > goal:
             return True
         work += (state["passes"] - done) * m * (0.25 * state["moved"] + 60) + 5e4

@@ -54,7 +54,7 @@ class Systems:
         def apply(u: Floats) -> Floats:
             c = np.zeros(len(self.part))
             c[rows] = D * u
-            return u + D * (self.part.K.combine(c)[rows] + rho * c.sum())
+            return np.asarray(u + D * (self.part.K.combine(c)[rows] + rho * c.sum()))
 
         u, count = np.zeros(len(rows)), 0
         steps = conjugate_gradients(apply, self._preconditioner(rows, D, rho), v, u)
