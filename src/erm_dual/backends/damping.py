@@ -18,6 +18,13 @@ def free_squares(problem: Problem, design: Design) -> Floats:
     return np.asarray(problem.sample_weight @ (A**2 + 1e-12 * sizes**2) / problem.total_weight)
 
 
+def penalized_square(problem: Problem, design: Design) -> float:
+    """A typical x' H^+ x, from a few rows."""
+    sample = design.take(slice(None, None, 1 + design.n // 8))
+    sample = sample.toarray() if design.is_sparse else sample
+    return float(np.vdot(sample, problem.metric.solve(sample))) / len(sample)
+
+
 def damped(problem: Problem, squares: Floats, wanted: float) -> Problem:
     """Each free direction acts like a feature whose mean square, under H's inverse, is `wanted`."""
     H = problem.metric

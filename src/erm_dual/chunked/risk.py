@@ -40,7 +40,8 @@ class ChunkedRisk(Risk):
         self._ahead: tuple[Any, ...] = ()  # the results of `advance` after a full step
         if problem.metric.null is not None:
             self.place(None)
-            wanted = free_square(problem, self.survey(False), self.mean_square_norm())
+            penalized = self.mean_square_norm() / problem.metric.smallest_pivot
+            wanted = free_square(problem, self.survey(False), penalized)
             self.definite = damped(problem, self._cold_look[4], wanted)
 
     def place(self, start: Candidate | None) -> Floats:

@@ -56,7 +56,7 @@ class Iteration:
     def begin(self, start: Candidate | None, cautious: bool = False) -> None:
         """Set the first point and q. A `cautious` q is so large that the penalty dominates."""
         problem, rows = self.problem, self.rows
-        self.point, self.q = rows.place(None), 0.0
+        self.point, self.q, self._caution = rows.place(None), 0.0, 1.0
         if start is not None or not problem.loss.smooth:
             cold_value, typical_q = self._typical(of_anchor=False)
             self.q = 0.0 if problem.loss.smooth else _COLD_Q * typical_q
@@ -106,7 +106,8 @@ class Iteration:
         if was_rejected:  # a frozen row has moved, or rounding errors have gathered
             self._recompute(self.q if step.ends_inner and rows.is_whole else _KEEP_ANCHOR)
         elif step.ends_inner:
-            self._advance(step.length, shrinking.next_q(self.q, self.steps, self._young_gap, goal))
+            next_q = shrinking.next_q(self.q, self.steps, self._young_gap, goal)
+            self._advance(step.length, next_q if self._caution == 1 else self.q)
             if rows.is_due_to_thaw():
                 self._recompute()
             rows.freeze_settled_rows(self.point, self._risk, self.q)
@@ -155,9 +156,15 @@ class Iteration:
             return rows.direction(gradient, settings), 0.0, 0.0
         ridges = np.full(len(gradient), one_row)
         ridges[: self.d] = rows.definite.metric.diagonal / problem.C
-        direction, left = proximal.direction(
-            rows.model(settings), self._h, self.point, gradient, ridges, settings.floor
+        model = rows.model(settings._replace(ridge=self._caution / problem.C))
+        direction, left, effort = proximal.direction(
+            model, self._h, self.point, gradient, ridges, settings.floor
         )
+        # With more free columns than rows the model is nearly flat, and its minimum hard to find.
+        # A larger ridge in it, as in a trust region, keeps the step short until that has passed.
+        left += 0.5 * (self._caution - 1) ** 2 * ridges.dot(direction**2)
+        factor = 10.0 if effort >= 1 else 0.7 if effort >= 0.6 else 0.2
+        self._caution = max(factor * self._caution, 1.0)
         rise = self._h.l1.dot(np.abs(self.point + direction) - np.abs(self.point))
         return direction, float(rise), left
 

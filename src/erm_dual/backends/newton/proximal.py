@@ -51,15 +51,15 @@ def model_of(systems: Systems, h: Floats, settings: Settings) -> tuple[Model, Fl
         narrower = Systems(face, design.columns(columns), s)
         return narrower.direction(h[rows], gradient, *settings)[0]
 
-    return Model(apply, solve, 12), h
+    return Model(apply, solve, 14), h
 
 
 def direction(
     model: Model, h: Separable, point: Floats, gradient: Floats, ridges: Floats, floor: float
-) -> tuple[Floats, float]:
-    """The direction, and a bound on what it leaves to gain. `ridges` is the Hessian's least part.
+) -> tuple[Floats, float, float]:
+    """The direction, a bound on what it leaves to gain, and the share of its solves that it used.
 
-    Here h covers every entry of the point, and is on the gradient's scale.
+    `ridges` is the Hessian's least part. Here h covers every entry of the point, and is on the gradient's scale.
     """
     x, gained, before, is_settled = point, 0.0, 0.0, True
     for count in range(model.most_solves + 1):
@@ -83,7 +83,7 @@ def direction(
             break
         is_settled = gain == 0 or bool((moved == x + step).all())
         x, gradient, gained = moved, gradient + change, gained + gain
-    return x - point, float(at_stake.sum())
+    return x - point, float(at_stake.sum()), count / model.most_solves
 
 
 def _search(

@@ -34,10 +34,12 @@ def typical(sums: tuple[float, float, float], penalty: float) -> tuple[float, fl
     return value, value / size if 0 < value < np.inf and 0 < size < np.inf else 1.0
 
 
-def free_square(problem: Problem, cold: tuple[float, float, float], square_norm: float) -> float:
-    """For `damped`: a free direction gets far less curvature than one typical row gives it."""
-    q = cautious_q(problem, square_norm) if problem.has_hard_margin else typical(cold, 0.0)[1]
-    return 1e5 * q * problem.lam * problem.design.n
+def free_square(problem: Problem, cold: tuple[float, float, float], penalized: float) -> float:
+    """For `damped`, given a typical x' H^+ x. The damping must be far below both the curvature
+    that one row gives a free direction, and what it costs to imitate one by the others.
+    """
+    q = 0.0 if problem.has_hard_margin else typical(cold, 0.0)[1]
+    return 1e5 * max(q * problem.lam * problem.design.n, penalized) or 1.0
 
 
 def cautious_q(problem: Problem, mean_square_norm: float) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from erm_dual.arrays import Floats, Indices
-from erm_dual.backends.damping import damped, free_squares
+from erm_dual.backends.damping import damped, free_squares, penalized_square
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.newton import proximal, sweeps
 from erm_dual.backends.newton.risk import Model, Risk, Settings, first_point
@@ -56,7 +56,7 @@ class WorkingSet(Risk):
         problem = self.definite = frame.problem
         if problem.metric.null is not None:
             cold = survey(problem, np.full(design.n, frame.intercept_of(None)), None)
-            square = free_square(problem, cold, design.mean_square_norm)
+            square = free_square(problem, cold, penalized_square(problem, design))
             self.definite = damped(problem, free_squares(problem, design), square)
         self.size = design.d + problem.intercept
         state = np.zeros((sweeps.FIELDS, design.n))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.backends.damping import damped, free_squares
+from erm_dual.backends.damping import damped, free_squares, penalized_square
 from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca import passes
@@ -66,10 +66,7 @@ def _with_definite_metric(frame: Frame) -> Problem:
     problem, design, H = frame.problem, frame.design, frame.problem.metric
     if not isinstance(H, Semidefinite):
         return problem
-    sample = design.take(slice(None, None, 1 + design.n // 8))
-    sample = sample.toarray() if design.is_sparse else sample
-    typical = float(np.vdot(sample, H.solve(sample))) / len(sample)
-    wanted = max(0.3 * typical, problem.lam * design.n) / len(H.pins)
+    wanted = max(0.3 * penalized_square(problem, design), problem.lam * design.n) / len(H.pins)
     return damped(problem, free_squares(problem, design), wanted)
 
 
