@@ -4,6 +4,8 @@ from functools import cache
 from types import SimpleNamespace
 
 import cvxpy as cp
+import dask
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -279,3 +281,25 @@ def test_an_alpha_that_ignores_a_free_direction_is_infeasible():
     alpha = ed.solve(stated(X, y, "squared", LAM, H=LAPLACIAN + np.eye(5))).alpha
     result = ed.certify(stated(X, y, "squared", LAM, H=LAPLACIAN), alpha=alpha)
     assert (result.verdict, "free direction" in result.notes[0]) == ("fail", True)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "hard_margin", "huber"])
+def test_dask_input_gets_the_verdicts_of_rows_in_memory(loss, monkeypatch):
+    monkeypatch.setattr(da.Array, "__array__", lambda *_, **__: pytest.fail("rows were gathered"))
+    (X, y), weights = random_data(loss), random_weights(60)
+    options = {"intercept": True, "sample_weight": weights}
+    plain, chunked = (stated(x, y, loss, LAM, **options) for x in (X, da.from_array(X, (35, 5))))
+    best = ed.solve(plain, tol=1e-11)
+    with dask.config.set(scheduler="synchronous"):
+        near = ed.certify(chunked, best.w * (1 - 1e-9), best.intercept, best.alpha * (1 + 1e-9))
+        assert (near.verdict, near.changed_predictions or 0) == ("pass", 0)
+        for answer in ({"w": -best.w, "intercept": -best.intercept}, {"alpha": -best.alpha / 2}):
+            expected = ed.certify(plain, **answer)
+            lazy = {name: da.from_array(x) if name == "alpha" else x for name, x in answer.items()}
+            result = ed.certify(chunked, **lazy)
+            assert result.verdict == "fail"
+            assert result.suboptimality == pytest.approx(expected.suboptimality, 0.01)
+            assert result.changed_predictions == expected.changed_predictions
+            assert ("sign is flipped" in str(result)) == ("w" in answer)
+        with pytest.raises(ed.InputError, match=r"alpha\[0\] is NaN"):
+            ed.certify(chunked, alpha=np.nan * best.alpha)

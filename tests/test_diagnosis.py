@@ -2,6 +2,8 @@
 
 import warnings
 
+import dask
+import dask.array as da
 import numpy as np
 import pytest
 from data import breast_cancer, random_weights, real_data, standardized, stated
@@ -152,3 +154,10 @@ def test_mistakes_with_l1_and_bounds():
     for change, cause in [({"l1": 0.0}, "ignored_l1"), ({"bounds": None}, "ignored_bounds")]:
         assert diagnosed(problem, stated(X, y, "logistic", LAM, **options | change)).cause == cause
     assert diagnosed(problem, problem.with_lam(3 * LAM)).lam_ratio == pytest.approx(3, 1e-3)
+
+
+def test_another_lam_is_found_on_dask_input():
+    X, y = real_data("squared")
+    problem = stated(da.from_array(X, (80, -1)), y, "squared", LAM, intercept=True)
+    with dask.config.set(scheduler="synchronous"):
+        assert diagnosed(problem, stated(X, y, "squared", 2 * LAM, intercept=True)).lam_ratio == 2

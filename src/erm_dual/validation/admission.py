@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate.certificate import BALANCE_TOLERANCE, Certificate
 from erm_dual.certificate.evaluation import certificate_at
-from erm_dual.certificate.free_balance import balanced
-from erm_dual.certificate.repair import feasible_multipliers
-from erm_dual.problem import Problem
+from erm_dual.certificate.judge import Candidate, judge
+from erm_dual.certificate.kkt import row_residuals
 from erm_dual.validation.optimum import Optimum, uncertainty
 
 
@@ -50,8 +49,9 @@ def admit_primal(optimum: Optimum, w: Floats, b: float, tol: float) -> Admitted:
 def _size_of_w(optimum: Optimum) -> float:
     """That of the optimum or, if it is 0, of a w whose scores are as large as the targets."""
     problem, best, _ = optimum.certificate
-    typical = math.sqrt(np.mean(problem.y**2) / (problem.design.mean_square_norm or 1.0))
-    return float(np.abs(best.w).max()) or typical
+    if best.w.any():
+        return float(np.abs(best.w).max())
+    return math.sqrt(float((problem.y**2).sum()) / (problem.design.magnitudes[0] or 1.0))
 
 
 def _at(optimum: Optimum, w: Floats, b: float) -> Certificate:
@@ -66,11 +66,11 @@ def _with_margins_met(
     optimum: Optimum, point: Certificate, tol: float
 ) -> tuple[Certificate, bool, str]:
     """Also whether the margins are short by no more than tol."""
-    problem, primal, _ = point
-    margins = np.where(problem.sample_weight > 0, problem.y * primal.scores, math.inf)
-    row = int(margins.argmin())
-    if (shortfall := 1 - float(margins[row])) <= 0:
+    problem, primal, dual = point
+    worst = row_residuals(problem, primal.scores, dual.alpha).shortfall.top
+    if not worst:
         return point, False, "P overflows"
+    shortfall, row = worst[0]
     remark = f"the margin of row {row} is short of 1 by {shortfall:.2g}"
     for hair in (1e-6, 1e-3, 0.03, 0.1) if shortfall <= tol else ():
         t = (1 + hair * tol) / (1 - shortfall)
@@ -81,27 +81,23 @@ def _with_margins_met(
 
 
 def admit_dual(optimum: Optimum, alpha: Floats, tol: float) -> Admitted:
-    (problem, best, _), allowed = optimum.certificate, max(tol, BALANCE_TOLERANCE)
-
-    def at(alpha: Floats) -> Certificate:
-        return certificate_at(problem, best.w, best.intercept, alpha, optimum.accuracy)
-
-    miss, remark = _worst_miss(problem, alpha)
-    if miss > allowed:
-        return Admitted(at(alpha), -math.inf, -math.inf, remark)
-    point = at(feasible_multipliers(problem, alpha, lambda: best.scores) if miss else alpha)
-    if (share := point.dual.free_imbalance) > miss:
-        miss, remark = share, f"along a free direction of H, alpha is out of balance by {share:.2g}"
-    if 0 < point.dual.free_imbalance <= allowed:
-        point = at(balanced(problem, point.dual.alpha, best.w))
-    if miss <= allowed:
+    (problem, best, _), accuracy = optimum.certificate, optimum.accuracy
+    point = certificate_at(problem, best.w, best.intercept, alpha, accuracy)
+    miss, remark = _worst_miss(point)
+    needs_repair = miss > 16 * EPS or (miss > 0 and point.dual.value == -math.inf)
+    if needs_repair and miss <= max(tol, BALANCE_TOLERANCE):
+        repaired = judge(problem, Candidate(best.w, best.intercept, alpha), accuracy).dual
+        if repaired.size == 0 and optimum.low > 0:  # it found nothing nearer than alpha = 0
+            return Admitted(point, -math.inf, math.inf, remark)
+        point = point._replace(dual=repaired)
         remark += ", which is within tol, so the feasible alpha next to it was judged"
-        remark = remark if miss > BALANCE_TOLERANCE else ""
-    value = point.dual.value if point.dual.is_balanced else -math.inf
-    most = max(value, _ceiling(point)) if problem.separable is not None else value
-    if miss <= allowed and not point.dual.is_balanced:  # its neighbour was not found
-        most = math.inf
-    error = uncertainty(point, most, optimum.accuracy)
+    remark = remark if miss > BALANCE_TOLERANCE else ""
+    dual = point.dual
+    most = value = dual.value if dual.is_balanced else -math.inf
+    # Another mu may restore the balance of a free direction, but not that of the intercept.
+    if problem.separable is not None and dual._replace(free_imbalance=0.0).is_balanced:
+        most = max(value, _ceiling(point))
+    error = uncertainty(point, most, accuracy)
     remark = remark or ("D overflows" if most == -math.inf else "")
     return Admitted(point, value - error, most + error, remark)
 
@@ -117,16 +113,20 @@ def _ceiling(point: Certificate) -> float:
     return float(least - problem.conjugate_risk(dual.alpha))
 
 
-def _worst_miss(problem: Problem, alpha: Floats) -> tuple[float, str]:
-    """Of alpha's domain and sum s alpha = 0, relative to alpha's size, and which of them it is."""
-    s, (low, high) = problem.sample_weight, problem.domain
-    outside = np.where(s > 0, np.abs(alpha - np.clip(alpha, low, high)), 0.0)
-    row, misses = int(outside.argmax()), [(0.0, "")]
-    if outside[row] > 0:
-        interval = f"[{low[row]:g}, {high[row]:g}]"
-        fault = f"alpha[{row}] is {alpha[row]:.6g}, outside {interval} by {outside[row]:.2g}"
-        misses.append((float(outside[row] / np.abs(alpha[s > 0]).max()), fault))
-    if problem.intercept and (total := abs(float(s.dot(alpha)))) > 0:
-        share = total / float(s.dot(np.abs(alpha)))
-        misses.append((share, f"sum s alpha is not 0, but {share:.2g} of sum s |alpha|"))
+def _worst_miss(point: Certificate) -> tuple[float, str]:
+    """Of the dual's constraints, relative to alpha's size, and which of them it is."""
+    problem, primal, dual = point
+    share, free = abs(dual.imbalance) / (dual.size or 1.0), dual.free_imbalance
+    misses = [
+        (share, f"sum s alpha is not 0, but {share:.2g} of sum s |alpha|"),
+        (free, f"along a free direction of H, alpha is out of balance by {free:.2g}"),
+    ]
+    if dual.value == -math.inf:
+        rows = row_residuals(problem, primal.scores, dual.alpha)
+        for by, i in rows.outside.top[:1]:
+            low, high = problem.loss.domain(float(problem.y[i]))
+            fault = (
+                f"alpha[{i}] is {float(dual.alpha[i]):.6g}, outside [{low:g}, {high:g}] by {by:.2g}"
+            )
+            misses.append((by / rows.alpha.most, fault))
     return max(misses)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, is_chunked
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.kkt import KKT, Residual, kkt_residuals
@@ -103,7 +103,7 @@ class Certification(Printable):
     @cached_property
     def changed_predictions(self) -> int | None:
         """On how many rows of positive weight (w, b) and our optimum give different labels."""
-        has_labels = (np.abs(self.problem.y) == 1).all()  # as least squares on signs has too
+        has_labels = bool((np.abs(self.problem.y) == 1).all())  # least squares on signs has too
         if self.primal is None or not has_labels or self.reference.high == math.inf:
             return None
         theirs, ours = self.primal.certificate.primal, self.reference.certificate.primal
@@ -134,7 +134,7 @@ class Certification(Printable):
         elif self.verdict == "undecided":
             notes.append("the suboptimality is too close to tol to tell on which side it lies")
         for half in self._judgements.values():
-            if half.verdict != "pass":
+            if half.verdict != "pass" and not is_chunked(half.given.alpha):
                 notes += note_on_digits(self.reference, half.given, self.tol)
         return notes
 
@@ -172,7 +172,7 @@ class Certification(Printable):
             rows.append(["P*", f"{self.optimal_value.upper:.10g}"])
             rows.append(["|w - w*|", f"{self.distance}, where |w*| is {size:.3g}"])
         if self.changed_predictions is not None:
-            counted = np.count_nonzero(self.problem.sample_weight)
+            counted = int(np.count_nonzero(self.problem.sample_weight))
             rows.append(["predictions", f"{self.changed_predictions} of {counted} differ"])
         lines = [table([], rows), *(f"Note: {note}." for note in self.notes)]
         lines += [f"Diagnosis: {self.diagnosis}"] if self.diagnosis else []

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, is_chunked
 from erm_dual.certificate.judge import Candidate
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
@@ -96,9 +96,11 @@ def _answer(problem: Problem, w: Any, coef: Any, intercept: Any, alpha: Any) -> 
             name, _flat(name, w), problem.design.d, "rows" if has_kernel else "columns"
         )
     if alpha is not None:
-        alpha = checks.shaped("alpha", _flat("alpha", alpha), problem.design.n, "rows")
-        alpha[problem.sample_weight == 0] = 0.0  # these count for nothing, and may be 0 / 0
-        checks.require_finite("alpha", alpha)
+        alpha = problem.design.aligned(alpha if is_chunked(alpha) else _flat("alpha", alpha))
+        alpha = np.where(problem.sample_weight > 0, alpha, 0.0)  # the others may be 0 / 0
+        if not (usable := np.abs(alpha) < checks.LARGEST).all():
+            row = int(usable.argmin())
+            raise InputError(f"alpha[{row}] is {checks.describe_bad(float(alpha[row]))}")
     return Candidate(w, _intercept(problem, intercept), alpha)
 
 

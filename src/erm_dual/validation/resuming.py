@@ -36,7 +36,7 @@ class FromAnAnswer:
             run.tol = max(finest, self.slack * min(excess, 1.0)) if excess > 0 else finest
 
         run.on_record = loosen if self.slack else None
-        if start.w is not None and not value < problem.risk(np.zeros(problem.design.n)):
+        if start.w is not None and not value < problem.risk(np.zeros_like(problem.y)):
             start = Candidate(alpha=self.answer.alpha)  # w = 0 is the better start
         if self.answer.alpha is not None or _may_be_proof(problem, start, finest * value):
             yield start
@@ -66,7 +66,7 @@ def _completed(problem: Problem, answer: Candidate) -> tuple[Candidate, float]:
     value = problem.risk(z) + problem.penalty_at(w, b, z)
     if alpha is None and problem.kernel is not None:
         alpha = np.divide(w, problem.C * s, np.zeros(len(w)), where=s > 0)
-    elif alpha is None and value < math.inf and problem.loss.smooth:
+    elif alpha is None and value < math.inf and problem.loss.smooth and not problem.is_chunked:
         alpha, curvature = loss_calls.steps(problem.code, np.zeros(len(z)), z, 0.0, problem.y)
         if problem.intercept and (total := s.dot(curvature)) > 0:
             alpha -= curvature * (s.dot(alpha) / total)  # a Newton step in b makes sum s alpha 0

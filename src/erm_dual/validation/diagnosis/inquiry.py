@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual.arrays import is_chunked
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
@@ -72,11 +73,16 @@ class _Inquiry:
     def findings(self) -> Iterator[Diagnosis]:
         """The most specific first. With few columns, some lam or scale fits almost any answer."""
         optimum, half = self._optimum, self._half
+        if is_chunked(half.alpha):
+            return
         yield from self._proved(unrounded(optimum, half))
         yield from self._proved(conventions(optimum, half))
         if optimum.high - optimum.low > self._bar * optimum.low:
             return  # no neighbour would be solved closely enough either
         lam, is_usual = self._other_lam()
+        if optimum.problem.is_chunked:  # the other hypotheses need the rows in memory
+            yield from filter(None, [lam])
+            return
         if lam and is_usual:
             yield lam
         yield from self._proved(neighbours(optimum.problem, half))
