@@ -41,7 +41,8 @@ def compare(
         time_limit: seconds for any one run.
         isolate: on Linux, run each function in a forked process, so that it can be stopped.
     """
-    require_problem(problem)
+    if require_problem(problem).is_chunked:
+        raise InputError("compare needs the rows in memory, and they are Dask input")
     goals, time_limit = _checked_targets(targets), checks.positive_number("time_limit", time_limit)
     entries, isolate = _named(backends), checks.flag("isolate", isolate)
     referee = Referee.certified(problem, min(goals), max(time_limit, _REFERENCE_LIMIT))

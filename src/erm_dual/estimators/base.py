@@ -4,15 +4,14 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
-import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
 from erm_dual.compiled.threads import using_threads
-from erm_dual.estimators import inputs
+from erm_dual.estimators import chunks, inputs
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Sample
@@ -55,11 +54,15 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         Cs, cores = inputs.values_of_C(self.C), inputs.cores(self)
-        X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
-        weights = inputs.weights(sample_weight, len(y))
+        if is_chunked(X):
+            inputs.require_one_linear_fit(self.kernel, Cs)
+            X, y, weights = chunks.arrays(self, X, y, sample_weight)
+        else:
+            X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
+            weights = inputs.weights(sample_weight, len(y))
         sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
         trainer = Trainer(inputs.statement(self), inputs.options(self))
-        if kernel is not None or len(Cs) > 1 or sample.is_multiclass:
+        if not is_chunked(X) and (kernel is not None or len(Cs) > 1 or sample.is_multiclass):
             with using_threads(cores.threads):
                 data = as_design(X)  # checked whole, so that errors name the caller's rows
                 X, kernel = data.matrix, kernel and kernel.fitted(data.matrix, weights)
@@ -102,7 +105,8 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     @property
     def dual_coef_(self) -> Floats:
         """C s_i alpha_i, with a column for each row in `support_`."""
-        return np.asarray(self._model.dual_coef.toarray())
+        dual = self._model.dual_coef
+        return cast(Floats, dual if is_chunked(dual) else dual.toarray())
 
     @property
     def support_vectors_(self) -> Matrix:

@@ -10,9 +10,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, is_chunked
 from erm_dual.errors import InputError
-from erm_dual.estimators import labels
+from erm_dual.estimators import chunks, labels
 from erm_dual.estimators.base import ERMEstimator
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
@@ -147,22 +147,32 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
     def intercept_(self) -> Floats:
         return self._model.intercept
 
+    @chunks.by_blocks
     def decision_function(self, X: Any) -> Floats:
         """The score of `classes_[1]`; among more than two classes, a column for each."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @chunks.by_blocks
     def predict(self, X: Any) -> NDArray[Any]:
         winners = _winners(self._scores(X))
         return self.classes_.take(winners)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        if is_chunked(X):
+            return chunks.score(self, X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
+
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
+    @chunks.by_blocks
     def predict_log_proba(self, X: Any) -> Floats:
         odds = _odds_factor(self._model) * self.decision_function(X)
         odds = np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
         return np.asarray(log_softmax(log_expit(odds), axis=1))
 
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
+    @chunks.by_blocks
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability against the others, scaled so that they sum to 1."""
         return np.asarray(np.exp(self.predict_log_proba(X)))

@@ -1,7 +1,6 @@
 """What is kept of a fit: enough to predict and to start again, and no row that is not needed."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,13 +22,16 @@ class Piece(NamedTuple):
 
     w: Floats | None  #: None with a kernel
     intercept: float
-    support: Indices  #: among all of the sample's rows
-    dual: Floats  #: on the support: C s_i alpha_i or, with a kernel, coef
+    support: Indices | None  #: among all of the sample's rows; None for Dask input
+    dual: Any  #: C s_i alpha_i or, with a kernel, coef: on the support, or lazily on all rows
     proof: Proof
 
     @classmethod
     def of(cls, solution: Solution, rows: Indices | None) -> "Piece":
         problem, dual = solution.problem, solution.coef
+        if problem.is_chunked:
+            dual = problem.C * problem.sample_weight * solution.alpha
+            return cls(solution.w, solution.intercept, None, dual, Proof.of(solution))
         if dual is None:
             support, dual = solution.support, problem.C * problem.sample_weight
             dual *= solution.alpha
@@ -38,6 +40,10 @@ class Piece(NamedTuple):
         dual = dual if len(support) == len(dual) else dual.take(support)
         support = support if rows is None else rows[support]
         return cls(solution.w, solution.intercept, support, dual, Proof.of(solution))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lazy multipliers are left behind, since their graph holds the training rows."""
+        return Piece, tuple(self._replace(dual=None) if self.support is None else self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +77,18 @@ class Fitted:
     def proof(self) -> Proof:
         return Proof.of_all({name: piece.proof for name, piece in self.pieces.items()})
 
-    @cached_property
+    @property
+    def _lazy_dual(self) -> Any:
+        """For Dask input, a row for each part and a column for each row; otherwise None."""
+        first, *_ = pieces = self.pieces.values()
+        if first.dual is None:
+            raise AttributeError("the multipliers of Dask input do not survive pickling")
+        return np.stack([piece.dual for piece in pieces]) if first.support is None else None
+
+    @property
     def support(self) -> Indices:
+        if (lazy := self._lazy_dual) is not None:
+            return np.flatnonzero((lazy != 0).any(axis=0))
         used = np.zeros(self.rows, dtype=bool)
         for piece in self.pieces.values():
             used[piece.support] = True
@@ -81,11 +97,13 @@ class Fitted:
     @property
     def dual_coef(self) -> Matrix:
         """A sparse row for each part, with a column for each row of the support."""
-        pieces = self.pieces.values()
-        columns = self.support.searchsorted(np.concatenate([piece.support for piece in pieces]))
-        starts = np.cumsum([0, *(len(piece.support) for piece in pieces)])
+        if (lazy := self._lazy_dual) is not None:
+            return lazy[:, (lazy != 0).any(axis=0)]
+        pieces, support = self.pieces.values(), self.support
+        columns = support.searchsorted(np.concatenate([piece.support for piece in pieces]))
+        starts = np.cumsum([0, *(len(piece.dual) for piece in pieces)])
         values = np.concatenate([piece.dual for piece in pieces])
-        return sp.csr_array((values, columns, starts), (len(pieces), len(self.support)))
+        return sp.csr_array((values, columns, starts), (len(pieces), len(support)))
 
     def scores(self, design: Design) -> Floats:
         """A column for each part."""
@@ -106,7 +124,7 @@ class Fitted:
         assert self.kernel is not None
         out, by_row = np.zeros((len(self.pieces), X.shape[0])), self.dual_coef.tocsc()
         starts, parts = (np.asarray(x, np.intp) for x in (by_row.indptr, by_row.indices))
-        if len(self.support):
+        if by_row.shape[1]:
             vectors = self.kernel.points(self.support_vectors)
             KernelMatrix(self.kernel, vectors, self.kernel.points(X, vectors)).compute(
                 np.arange(len(vectors)),

@@ -79,6 +79,14 @@ def values_of_C(C: Any) -> list[float]:
     raise InputError("C is an empty list")
 
 
+def require_one_linear_fit(kernel: Any, Cs: list[float]) -> None:
+    """What Dask input allows."""
+    if kernel is not None:
+        raise InputError("kernel cannot go with Dask input: it pairs rows across all blocks")
+    if len(Cs) > 1:
+        raise InputError("a list of C cannot go with Dask input: folds pick rows in memory")
+
+
 def cores(estimator: Any) -> Cores:
     threads = default_threads() if estimator.threads is None else estimator.threads
     return Cores(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Indices
+from erm_dual.arrays import Floats, Indices, is_chunked
 from erm_dual.errors import InputError
 from erm_dual.estimators.parts import Sample
 
@@ -17,12 +17,14 @@ _UNSORTABLE = "Unknown label type: y has NaN or missing labels, or some that can
 def require_no_gaps(y: Any) -> None:
     """Before NumPy makes text of a NaN or a number among text, or pandas.NA trips it up."""
     is_mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
-    if is_mixed or (hasattr(y, "isna") and np.any(y.isna())):
+    if is_mixed or (hasattr(y, "isna") and not is_chunked(y) and np.any(y.isna())):
         raise InputError(_UNSORTABLE)
 
 
 def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
     """The sorted labels, and each row's place among them."""
+    if is_chunked(y):
+        return _encoded_by_blocks(y)
     if y.dtype == object:  # hashing is far quicker than sorting these
         try:
             places = {label: k for k, label in enumerate(sorted(set(y)))}
@@ -43,6 +45,18 @@ def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
     return found, found.searchsorted(y)
 
 
+def _encoded_by_blocks(y: Any) -> tuple[NDArray[Any], Any]:
+    distinct = y.map_blocks(_distinct, chunks=((np.nan,) * y.numblocks[0],), meta=y._meta)
+    found, _ = encoded(distinct.compute())
+    return found, y.map_blocks(found.searchsorted, meta=np.empty(0, np.intp))
+
+
+def _distinct(y: NDArray[Any]) -> NDArray[Any]:
+    if (y != y).any():
+        raise InputError(_UNSORTABLE)
+    return encoded(y)[0] if len(y) else y
+
+
 def check_class_weight(class_weight: Any, found: NDArray[Any]) -> None:
     if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
         return
@@ -60,7 +74,11 @@ def check_class_weight(class_weight: Any, found: NDArray[Any]) -> None:
 def weighted(sample: Sample, class_weight: Any) -> tuple[Floats | None, Indices]:
     """Each row's weight times its class's, and the classes that then have any weight."""
     assert sample.labels is not None
-    if sample.weights is None and len(sample.labels) == 2:  # ten times quicker than bincount
+    y: Any = sample.y
+    if is_chunked(y):
+        s = 1 if sample.weights is None else sample.weights
+        totals = np.asarray(np.stack([(s * (y == k)).sum() for k in range(len(sample.labels))]))
+    elif sample.weights is None and len(sample.labels) == 2:  # ten times quicker than bincount
         totals = np.array([len(sample.y) - (ones := np.count_nonzero(sample.y)), ones])
     else:
         totals = np.bincount(sample.y, sample.weights, len(sample.labels))
@@ -70,5 +88,6 @@ def weighted(sample: Sample, class_weight: Any) -> tuple[Floats | None, Indices]
         factors = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
     else:
         factors = np.array([class_weight.get(label, 1) for label in sample.labels.tolist()], float)
-    weights = factors[sample.y] * (1.0 if sample.weights is None else sample.weights)
+    by_row = y.map_blocks(factors.take, meta=factors[:0]) if is_chunked(y) else factors[y]
+    weights = by_row * (1.0 if sample.weights is None else sample.weights)
     return weights, np.flatnonzero(factors * totals)

@@ -40,7 +40,8 @@ class Part(NamedTuple):
     def targets(self, sample: Sample) -> NDArray[Any]:
         if self.positive is None:
             return sample.y
-        return 2 * np.asarray(sample.y == self.positive).view(np.int8) - 1
+        signs: NDArray[np.int8] = 2 * (sample.y == self.positive).astype(np.int8) - 1
+        return signs
 
 
 def class_parts(classes: list[int], labels: NDArray[Any], in_pairs: bool) -> list[Part]:

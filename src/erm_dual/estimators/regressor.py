@@ -6,8 +6,9 @@ from typing import Any
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, is_chunked
 from erm_dual.errors import InputError
+from erm_dual.estimators import chunks
 from erm_dual.estimators.base import ERMEstimator
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
@@ -57,7 +58,7 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
     def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:
         if (loss := as_loss(self.loss)).classification:
             raise InputError(f"loss={loss.name!r} is for classification; use ERMClassifier")
-        return Sample(X, checks.vector("y", y, len(y)), weights)
+        return Sample(X, y if is_chunked(y) else checks.vector("y", y, len(y)), weights)
 
     def _train(
         self, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores
@@ -78,10 +79,17 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
     def intercept_(self) -> float:
         return float(self._model.intercept[0])
 
+    @chunks.by_blocks
     def predict(self, X: Any) -> Floats:
         """The scores; for the Poisson loss, the mean counts."""
         scores = self._scores(X)[:, 0]
         return self._model.loss.prediction(scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2."""
+        if is_chunked(X):
+            return chunks.score(self, X, y, sample_weight)
+        return float(super().score(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from erm_dual.arrays import Indices
+from erm_dual.arrays import Indices, is_chunked
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
 from erm_dual.estimators.cores import Cores
@@ -37,7 +37,7 @@ class Trainer:
 
     def size(self, sample: Sample) -> int:
         """The entries that a pass over a problem reads, or 0 if only one thread may read them."""
-        if str(self.options["backend"]).lower() not in NATIVE:
+        if str(self.options["backend"]).lower() not in NATIVE or is_chunked(sample.X):
             return 0
         if (kernel := self._nonlinear_kernel) is None:
             return int(sample.X.size)
@@ -82,8 +82,8 @@ class Trainer:
         return Problem(X, y, C=C, sample_weight=sample.weights, kernel=kernel, **self.statement)
 
     def _relabelled(self, problem: Problem, sample: Sample, part: Part) -> Problem:
-        """With free directions, only a full check tells whether other labels have a minimizer."""
-        if problem.metric.null is not None:
+        """Chunks keep facts about y, and with free directions y decides if there is a minimizer."""
+        if problem.metric.null is not None or problem.is_chunked:
             return self._state(sample, part, problem.C)
         return problem._replace(y=1.0 * part.targets(sample))
 
@@ -94,6 +94,7 @@ class Trainer:
             lams = [1 / (C * problem.total_weight) for C in Cs]
             return path(problem, lams, **self.options, **options)
         is_easy = problem.design.n <= _FEW_ROWS and self.options["backend"] == "auto"
+        is_easy = is_easy and not problem.is_chunked
         if is_easy and self.options["max_iter"] is None:  # a start could only change the rounding
             options["warm_start"] = None
         solution = solve_quietly(problem, memory=memory, **self.options, **options)
@@ -107,7 +108,7 @@ class Trainer:
         if (last := self.previous) is None or (piece := last.pieces.get(part.name)) is None:
             return None
         w, alpha = piece.w, None
-        if last.rows == count:
+        if last.rows == count and piece.support is not None and not problem.is_chunked:
             dual, s = np.zeros(count), problem.sample_weight
             dual[piece.support] = piece.dual
             dual = dual if rows is None else dual[rows]

@@ -20,9 +20,11 @@ class MissingExtraError(Error, ImportError):
     """An optional package is not installed."""
 
 
-def require_solution(solution: Any, *, feasible: bool = True) -> Solution:
+def require_solution(solution: Any, *, feasible: bool = True, reads_rows: bool = True) -> Solution:
     if not isinstance(solution, Solution):
         raise InputError(f"this picture takes what solve returns, not a {type(solution).__name__}")
+    if reads_rows and solution.problem.is_chunked:
+        raise InputError("this picture needs the rows in memory, and they are Dask input")
     if feasible and solution.status == "infeasible":
         raise InputError(
             "the problem is infeasible, so there is no model to draw; draw its witness"

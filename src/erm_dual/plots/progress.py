@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def convergence(solution: Solution, *, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
     """P and D closing in on each other, and beside them the relative gap, against time."""
-    history = require_solution(solution, feasible=False).history
+    history = require_solution(solution, feasible=False, reads_rows=False).history
     values, gaps = new_axes(axes, 2)
     seconds = np.array([record.seconds for record in history])
     proved = np.array([record.certified for record in history], dtype=bool)

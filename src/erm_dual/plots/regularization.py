@@ -18,7 +18,8 @@ _NAMED, _DRAWN = 9, 500
 
 def path(solutions: Iterable[Solution], *, ax: "Axes | None" = None) -> "Axes":
     """Each entry of w (of coef, with a kernel) against lam, for what `ed.path` returns."""
-    points = list(map(require_solution, solutions)) if isinstance(solutions, Iterable) else []
+    listed = solutions if isinstance(solutions, Iterable) else []
+    points = [require_solution(solution, reads_rows=False) for solution in listed]
     if len({len(point.certificate.primal.w) for point in points}) != 1:
         raise InputError("solutions must be a list of solutions of one problem, as from ed.path")
     points.sort(key=lambda point: point.problem.lam)

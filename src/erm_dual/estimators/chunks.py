@@ -1,0 +1,69 @@
+"""The estimators on Dask input, whose rows stay in their blocks. Dask is imported only for that."""
+
+import copy
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import validate_data
+
+from erm_dual.arrays import is_chunked
+from erm_dual.estimators.inputs import as_input_errors
+from erm_dual.problem.design import require_matrix
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _design(estimator: Any, X: Any, reset: bool) -> Any:
+    """X chunked by rows, with its columns' names and count noted or checked."""
+    from erm_dual.chunked.design import ChunkedDesign, known_shape, resident
+
+    rows = known_shape(X)
+    require_matrix("X", rows.shape)
+    heading = X._meta if hasattr(X, "columns") else np.empty((0, rows.shape[1]))
+    with as_input_errors():
+        validate_data(estimator, heading, reset=reset, skip_check_array=True)
+    return ChunkedDesign(resident(rows.rechunk({1: -1})))
+
+
+def arrays(estimator: Any, X: Any, y: Any, weights: Any, reset: bool = True) -> tuple[Any, ...]:
+    """X, y and any weights, with the same chunks. `Problem` checks their values."""
+    design = _design(estimator, X, reset)
+    weights = None if weights is None else design.aligned(weights, "sample_weight")
+    return design.matrix, design.chunked(y, "y"), weights
+
+
+def by_blocks(method: Method) -> Method:
+    """Given Dask input, the method returns a lazy Dask array."""
+
+    @wraps(method)
+    def either(estimator: Any, X: Any) -> Any:
+        if not is_chunked(X):
+            return method(estimator, X)
+        estimator._model  # noqa: B018  (it must be fitted)
+        design, plain = _design(estimator, X, reset=False), copy.copy(estimator)
+        vars(plain).pop("feature_names_in_", None)
+        nothing = method(plain, np.zeros((1, design.d)))[:0]
+        shape = {"chunks": (design.matrix.chunks[0], *nothing.shape[1:])}
+        shape = {"drop_axis": (1,)} if nothing.ndim == 1 else shape
+        task = partial(_on_block, getattr(plain, method.__name__), nothing)
+        return design.matrix.map_blocks(task, meta=nothing, **shape)
+
+    return cast(Method, either)
+
+
+def _on_block(method: Callable[[Any], Any], nothing: Any, rows: Any) -> Any:
+    return method(rows) if rows.shape[0] else nothing
+
+
+def score(estimator: Any, X: Any, y: Any, weights: Any) -> float:
+    """The accuracy, or R^2."""
+    predicted = estimator.predict(X)
+    _, y, weights = arrays(estimator, X, y, weights, reset=False)
+    mean = partial(np.average, weights=weights)
+    if is_classifier(estimator):
+        return float(mean(predicted == y))
+    error, spread = np.stack([mean((y - predicted) ** 2), mean((y - mean(y)) ** 2)]).compute()  # type: ignore[attr-defined]
+    return float(1 - error / spread if spread else error == 0)
