@@ -16,7 +16,7 @@ from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.kkt import RowResiduals, row_residuals
 from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.chunked import repair
-from erm_dual.chunked.design import ChunkedDesign, over_blocks
+from erm_dual.chunked.design import ChunkedDesign, chunks_of, over_blocks
 from erm_dual.chunked.rounds import Compensated, Largest
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
@@ -107,7 +107,7 @@ def _judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
         problem, primal, dual if dual.is_balanced else DualPoint.zero(problem)
     )
     if dual.value <= 16 * certificate.doubt and not problem.loss.classification:  # P* may be 0
-        zero, middle = DualPoint.zero(problem), sum(vars(problem.design)["target_range"]) / 2
+        zero, middle = DualPoint.zero(problem), sum(chunks_of(problem).target_range) / 2
         constant = _evaluate(
             problem, zero.w, middle * problem.intercept, zero.alpha, tol
         ).certificate

@@ -1,7 +1,8 @@
 """X as a Dask array, and each of its blocks as an ordinary problem."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import dask.array as da
@@ -22,6 +23,8 @@ class ChunkedDesign(Design):
     def __init__(self, X: Any) -> None:
         self.matrix, (self.n, self.d) = X, X.shape
         self.work = self.entries = self.n * self.d
+        #: By a vector's name: another array, and the function that makes it from that one's blocks.
+        self.recipes: dict[str, tuple[Any, Callable[[Any], Floats]]] = {}
         # What reading the blocks found:
         self.is_sparse, self.mean = False, np.zeros(self.d)
         self.mean_target, self.target_range = 0.0, (0.0, 0.0)
@@ -48,8 +51,7 @@ class ChunkedDesign(Design):
         )
 
     def scores(self, w: Floats, b: float = 0.0) -> Floats:
-        lazy: Floats = self.matrix.map_blocks(_scores, w, b, drop_axis=1, meta=np.empty(0))
-        return lazy
+        return _lazily(partial(_scores, w, b), self.matrix)
 
     def combine(self, c: Floats) -> Floats:
         total: Floats = add_up(_combination, [self.matrix, self.aligned(c)])[0]
@@ -57,6 +59,11 @@ class ChunkedDesign(Design):
 
     def take(self, rows: Indices | slice) -> Matrix:
         raise InputError("this needs the rows in memory, and they are Dask input")
+
+
+def chunks_of(problem: Problem) -> ChunkedDesign:
+    assert isinstance(problem.design, ChunkedDesign)
+    return problem.design
 
 
 def known_shape(collection: Any) -> Any:
@@ -73,8 +80,8 @@ def resident(array: Any) -> Any:
     return array.persist() if is_embedded and has_client else array
 
 
-def _scores(X: Matrix, w: Floats, b: float) -> Floats:
-    return as_design(X, checked=False).scores(w, b) if X.shape[0] else np.empty(0)
+def _scores(w: Floats, b: float, X: Matrix) -> Floats:
+    return as_design(X, checked=False).scores(w, b)
 
 
 def _combination(first: int, X: Matrix, c: Floats) -> tuple[Floats]:
@@ -88,18 +95,32 @@ def _plain(vector: Floats) -> Floats:
 
 def over_blocks(problem: Problem, job: Callable[..., tuple[Any, ...]], *vectors: Any) -> Any:
     """One round: the sum of job(block, first row, *the vectors' blocks)."""
-    arrays = [problem.X, problem.y, problem.sample_weight, *vectors]
-    return add_up(partial(_run, job, _shared_fields(problem)), arrays)
+    # Labels are encoded, and unit weights made, within the block's own task: a third of the tasks.
+    recipes = chunks_of(problem).recipes
+    given: list[Any] = [problem.y, problem.sample_weight]
+    (y, encode), (s, weigh) = (recipes.get(vector.name, (vector, None)) for vector in given)
+    task = partial(_run, job, _shared_fields(problem), makers=(encode, weigh))
+    return add_up(task, [problem.X, y, s, *vectors])
 
 
 def by_rows(problem: Problem, job: Callable[..., Floats], *vectors: Any) -> Floats:
     """The lazy vector whose blocks are job(block, 0, *the vectors' blocks)."""
-    pairs = [part for v in (problem.y, problem.sample_weight, *vectors) for part in (v, "i")]
     task = partial(_run, job, _shared_fields(problem), 0)
+    return _lazily(task, problem.X, problem.y, problem.sample_weight, *vectors)
+
+
+def _lazily(task: Callable[..., Floats], X: Any, *vectors: Any) -> Floats:
+    """A block of X arrives in a list of one. Letting Dask concatenate that would copy it."""
+    pairs = [part for vector in vectors for part in (vector, "i")]
+    unwrapped = partial(_unwrapped, task)
     lazy: Floats = da.blockwise(
-        task, "i", problem.X, "ij", *pairs, concatenate=True, align_arrays=False, meta=np.empty(0)
+        unwrapped, "i", X, "ij", *pairs, align_arrays=False, meta=np.empty(0)
     )
     return lazy
+
+
+def _unwrapped(task: Callable[..., Floats], X: list[Matrix], *vectors: Floats) -> Floats:
+    return task(X[0], *vectors) if X[0].shape[0] else np.empty(0)
 
 
 def _shared_fields(problem: Problem) -> dict[str, Any]:
@@ -109,12 +130,15 @@ def _shared_fields(problem: Problem) -> dict[str, Any]:
 
 
 def _run(
-    job: Callable[..., Any], fields: dict[str, Any], first: int, X: Matrix, *vectors: Floats
+    job: Callable[..., Any],
+    fields: dict[str, Any],
+    first: int,
+    X: Matrix,
+    *vectors: Floats,
+    makers: Sequence[Any] = (),
 ) -> Any:
     """A block's weights are shares of the whole problem's total, so its risks add up."""
-    if X.shape[0] == 0:
-        return np.empty(0)
-    y, s, *others = map(_plain, vectors)
+    y, s, *others = (_plain(make(v) if make else v) for v, make in zip_longest(vectors, makers))
     block, metric = object.__new__(Problem), Identity(X.shape[1])
     metric.null = fields["null"]
     vars(block).update(

@@ -44,6 +44,7 @@ def read_chunks(X: Any, y: Any, sample_weight: Any, classification: bool) -> Dat
     y = design.chunked(y, "y") if classification else design.aligned(y, "y")
     if sample_weight is None:
         weights = da.ones(design.n, chunks=design.matrix.chunks[:1])
+        design.recipes[weights.name] = y, _ones
     else:
         weights = design.aligned(sample_weight, "sample_weight")
     found = add_up(partial(_inspect, classification), [design.matrix, y, weights])
@@ -57,8 +58,13 @@ def read_chunks(X: Any, y: Any, sample_weight: Any, classification: bool) -> Dat
     signs, classes = checks.signs(seen.values, len(seen.values))
     encode = partial(_signs, seen.values[signs > 0])
     design.target_range = (-1.0, 1.0)
-    y = y.map_blocks(encode, meta=np.empty(0))
-    return Data(design, y, classes, weights, total, signs, encode(counted.values))
+    targets = y.map_blocks(encode, meta=np.empty(0))
+    design.recipes[targets.name] = y, encode
+    return Data(design, targets, classes, weights, total, signs, encode(counted.values))
+
+
+def _ones(y: NDArray[Any]) -> Floats:
+    return np.ones(len(y))
 
 
 def _signs(positive: NDArray[Any], labels: NDArray[Any]) -> Floats:

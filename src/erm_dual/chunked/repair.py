@@ -8,7 +8,7 @@ import numpy as np
 from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate.polish import intercept_is_pinned
 from erm_dual.certificate.repair import room_of
-from erm_dual.chunked.design import by_rows, over_blocks
+from erm_dual.chunked.design import by_rows, chunks_of, over_blocks
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
 from erm_dual.problem.free_directions import free_columns
@@ -67,7 +67,7 @@ def _shifted(t: Floats, block: Problem, first: int, alpha: Floats) -> Floats:
 
 def probes(problem: Problem) -> Floats:
     """Shifts of b, in increasing order, at which to look for a flat stretch of the risk."""
-    low, high = vars(problem.design)["target_range"]
+    low, high = chunks_of(problem).target_range
     distances = (high - low or 1.0) * np.logspace(-5, 0, 6) * problem.intercept
     return np.concatenate([-distances[::-1], distances])[: 12 * problem.intercept]
 

@@ -14,7 +14,7 @@ from erm_dual.backends.newton.risk import Model, Risk, Settings, first_point
 from erm_dual.backends.newton.schedule import free_square
 from erm_dual.certificate.judge import Candidate
 from erm_dual.chunked import sweeps
-from erm_dual.chunked.design import ChunkedDesign, by_rows, over_blocks
+from erm_dual.chunked.design import by_rows, chunks_of, over_blocks
 from erm_dual.problem import Problem
 from erm_dual.problem.products import exact_dot
 
@@ -24,13 +24,12 @@ MOST_COLUMNS = 1500
 _PRECISION, _MOST_ITERATIONS = 0.05, 200
 #: The step lengths that one round tries.
 _KINKED_LENGTHS = np.concatenate([[0.0], np.geomspace(1e-7, 0.5, 36), np.linspace(0.6, 1, 5)])
-_SMOOTH_LENGTHS = np.array([0.0, 1e-3, 0.1, 0.5, 1.0])
+_SMOOTH_LENGTHS = np.array([0.0, 0.3, 1.0])
 
 
 class ChunkedRisk(Risk):
     def __init__(self, problem: Problem) -> None:
-        design = problem.design
-        assert isinstance(design, ChunkedDesign)
+        design = chunks_of(problem)
         self.problem = self.definite = problem
         self._centre = design.mean if problem.intercept and not design.is_sparse else None
         self._b = 0.0 if problem.loss.classification else problem.loss.score_of(design.mean_target)
@@ -138,7 +137,8 @@ class ChunkedRisk(Risk):
                 break
             if attempt == 3:
                 return float(lengths[k - 1]), at_one
-            lengths = np.linspace(lengths[k - 1], lengths[k], 17)
+            low, high = lengths[k - 1 : k + 1]
+            lengths = np.linspace(low, high, 17) if low else high * _KINKED_LENGTHS
         # A slope that bends upward crosses 0 before either end's tangent does.
         low, high = lengths[k - 1 : k + 1]
         crossings = (lengths - slopes / curvatures)[k - 1 : k + 1]

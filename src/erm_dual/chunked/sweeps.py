@@ -11,8 +11,10 @@ from erm_dual.backends.newton.active import column_squares
 from erm_dual.backends.newton.hessian import Hessian
 from erm_dual.backends.newton.schedule import survey
 from erm_dual.backends.newton.sweeps import A, H
-from erm_dual.compiled import line, loss_calls
+from erm_dual.compiled import line
+from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
+from erm_dual.compiled.loss_calls import LossCode, fill_steps
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
 
@@ -36,11 +38,15 @@ class _Block:
         self.problem, self.q, self.size = block, at.q, len(at.point)
         self.design = Design(block.X, at.centre)
         self.rows = self.design.rows, 0, self.design.n
-        self.state = state = np.zeros((sweeps.FIELDS, self.design.n))
+        # NumPy asks for huge pages from 4 MB on, which spares a worker most of its page faults.
+        size = sweeps.FIELDS * self.design.n
+        memory = np.zeros(max(size, 2**20) if size > 2**17 else size)
+        self.state = state = memory[:size].reshape(sweeps.FIELDS, -1)
         state[Y], state[S] = block.y, block.sample_weight
         for z, (_, q) in zip(self._earlier_scores(at), at.anchors, strict=True):
-            state[ANCHOR] = loss_calls.steps(block.code, state[ANCHOR], z, q, block.y)[0]
-            state[ANCHOR, state[S] == 0] = 0.0
+            state[Z] = z
+            _fill_steps(block.code, state, q)
+            state[ANCHOR] = state[A]
         self.project(at.point, Z)
 
     def _earlier_scores(self, at: Position) -> Floats:
@@ -54,9 +60,7 @@ class _Block:
         sweeps.project(*self.rows, np.require(point, requirements="W"), self.state[field])
 
     def fill_steps(self) -> None:
-        state = self.state
-        a, h = loss_calls.steps(self.problem.code, state[ANCHOR], state[Z], self.q, state[Y])
-        state[A], state[H] = np.where(state[S] > 0, a, 0.0), np.where(state[S] > 0, h, 0.0)
+        _fill_steps(self.problem.code, self.state, self.q)
 
     def advance(self, t: float, whole_hessian: bool) -> tuple[Any, ...]:
         """`sweeps.advance`, `curved_rows`, and the Hessian's sum or else only its diagonal."""
@@ -79,11 +83,19 @@ class _Block:
         )
 
 
+@kernel
+def _fill_steps(loss: LossCode, state: Floats, q: float) -> None:
+    fill_steps(loss, state[ANCHOR], state[Z], q, state[Y], state[A], state[H])
+    for i in range(state.shape[1]):
+        if state[S, i] == 0.0:
+            state[A, i] = state[H, i] = 0.0
+
+
 def first_look(at: Position, block: Problem, first: int) -> tuple[Any, ...]:
     """`survey`, the sum of the rows' square norms, and `free_squares`."""
     here = _Block(block, at)
-    free = 0.0 if block.metric.null is None else free_squares(block, here.design)
-    return *survey(block, here.state[Z], None), here.design.square_norms.sum(), free
+    free = 0.0 if block.metric.null is None else free_squares(here.problem, here.design)
+    return *survey(here.problem, here.state[Z], None), here.design.square_norms.sum(), free
 
 
 def advance(at: Position, whole_hessian: bool, block: Problem, first: int) -> tuple[Any, ...]:
@@ -103,7 +115,7 @@ def explore(
     _, predicted = here.linearize(direction)
     along, constant = here.state, 0.0
     if at.q > 0:
-        rows, constant, _ = line.changing_rows(block.code, along, 0, len(block.y), at.q, 0.0, 1.0)
+        rows, constant, _ = line.changing_rows(block.code, along, 0, here.design.n, at.q, 0.0, 1.0)
         along = line.gather(along, line.FIELDS, rows)
     slopes = [line.slope_at(block.code, along, 0, along.shape[1], at.q, t) for t in lengths]
     ahead = here.advance(1.0, whole_hessian) if at.q == 0 else ()
