@@ -84,14 +84,14 @@ def on_disk(folder: Path | None, losses: list[str]) -> None:
                     seconds = time.perf_counter() - started
                 sent, returned = np.max(sizes, axis=0)
                 print(
-                    f"| {loss}, {solution.status} | {n:,} | {8e-9 * n * COLUMNS:.1f} | {seconds:.1f} |"
-                    f" {1 + len(sizes)} | {sent:,}, {returned:,} | {peak[0] / 1e6:.0f} |",
+                    f"| {loss}, {solution.status} | {n:,} | {8e-9 * n * COLUMNS:.1f} |"
+                    f" {seconds:.1f} | {1 + len(sizes)} | {sent:,}, {returned:,} | {peak[0] / 1e6:.0f} |",
                     flush=True,
                 )
 
 
 def dask_ml_seconds(X, y, referee: Referee, target: float, cap: float) -> tuple[float, str]:
-    """Its fastest solver and tolerance that come within the target. It penalizes no b here."""
+    """Its fastest solver and tolerance that come within the target."""
     from dask_ml.linear_model import LogisticRegression
 
     best = (np.inf, "none")

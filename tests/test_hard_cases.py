@@ -14,10 +14,10 @@ from reference import CLASSIFICATION, LOSSES, assert_proved, objectives
 
 import erm_dual as ed
 
-CASES = {
-    path.stem: json.loads(path.read_text())
-    for path in sorted(Path(__file__).parent.glob("cases/*.json"))
-}
+# The conformance suite carries those that have an answer.
+PATHS = [*Path(__file__).parent.glob("cases/*.json")]
+PATHS += Path(ed.__file__).parent.glob("suite/fixed/*/*.json")
+CASES = {path.stem: json.loads(path.read_text()) for path in sorted(PATHS)}
 
 
 def solve_case(case, storage):

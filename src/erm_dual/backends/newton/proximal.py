@@ -59,7 +59,8 @@ def direction(
 ) -> tuple[Floats, float, float]:
     """The direction, a bound on what it leaves to gain, and the share of its solves that it used.
 
-    `ridges` is the Hessian's least part. Here h covers every entry of the point, and is on the gradient's scale.
+    `ridges` is the Hessian's least part. Here h covers every entry of the point, and is on the
+    gradient's scale.
     """
     x, gained, before, is_settled = point, 0.0, 0.0, True
     for count in range(model.most_solves + 1):
