@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.compiled.intrinsics import prefetch
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.threads import run_all, share_out, shares
 from erm_dual.kernels.base import Kernel
@@ -202,6 +203,10 @@ def _add_new(
     part = total[first : first + tile.shape[1]]
     for i in range(len(tile)):
         row, factor = tile[i], factors[i]
+        if i + 1 < len(tile) and slots[i + 1] >= 0:
+            ahead = cache[slots[i + 1], first:]
+            for j in range(0, len(part), 8):
+                prefetch(ahead, j)
         for j in range(len(part)):
             part[j] += factor * row[j]
         if slots[i] >= 0:

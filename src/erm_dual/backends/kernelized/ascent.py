@@ -17,7 +17,7 @@ from erm_dual.backends.protocol import Run
 NAME = "sdca"
 #: Working sets double from the first size to the usual one. Near the optimum they grow to hold
 #: all the free rows, for then few rounds are needed.
-_FIRST_SIZE, _USUAL_SIZE, _MOST_FREE, _NEAR, _ROOM = 256, 768, 2400, 1e-2, 1.2
+_FIRST_SIZE, _USUAL_SIZE, _MOST_FREE, _NEAR, _ROOM = 256, 1024, 2400, 1e-2, 1.2
 #: Up to this many rows are one block, if their values are cheap.
 _WHOLE_SIZE = 1200
 #: Below this many rows, updating all scores from the cache costs less than a block.
@@ -36,7 +36,7 @@ class Ascent:
         self._recency = np.random.default_rng(run.seed).random(len(part))
         self._largest = largest_dense(run.budget)
         self._size = _USUAL_SIZE if part.alpha.any() else _FIRST_SIZE
-        if len(part) <= (_USUAL_SIZE if part.K.entry_cost > _DEAR else _WHOLE_SIZE):
+        if len(part) <= (3 * _FIRST_SIZE if part.K.entry_cost > _DEAR else _WHOLE_SIZE):
             self._size = len(part)
 
     def rounds(self, goal: Callable[[float], float]) -> Iterator[tuple[float, float, bool]]:
