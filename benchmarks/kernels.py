@@ -69,26 +69,35 @@ def peer_seconds(module, X, y, C: float, referee: Referee, cap: float) -> float:
     return time_to(points, PEER_TARGET)
 
 
-def race(name: str, X, y, C: float, modules: dict, cap: float) -> float:
+def stated(X, y, C: float):
     loss = "hinge" if datasets.is_classification(y) else "epsilon_insensitive"
-    state = partial(ed.Problem, X, y, loss, C=C, intercept=True, kernel="rbf")
-    ours, solution = time_backend(state, "auto", 1e-6, 600)
+    return ed.Problem(X, y, loss, C=C, intercept=True, kernel="rbf")
+
+
+def forms(X) -> list:
+    """A peer gets sparse data in both forms."""
+    return [X, X.toarray()] if sp.issparse(X) and X.shape[1] < 1000 else [X]
+
+
+def race(name: str, X, y, C: float, modules: dict, cap: float) -> float:
+    state = partial(stated, X, y, C)
+    ours, _ = time_backend(state, "auto", 1e-6, 600)
     referee, times = Referee.certified(state(), PEER_TARGET, 600), {}
-    # A peer gets sparse data in both forms, and never runs longer than the best so far.
-    forms = [X, X.toarray()] if sp.issparse(X) and X.shape[1] < 1000 else [X]
     for peer, module in modules.items():
-        for form in forms:
+        for form in forms(X):  # none need run longer than the best so far
             seconds = peer_seconds(module, form, y, C, referee, min([cap, *times.values()]))
             times[peer] = min(seconds, times.get(peer, math.inf))
     best = min(times, key=times.get)
-    line = f"| {name} | {len(y):,} | {C:g} | {ours:.2f} | {times[best]:.2f} {best} |"
-    line += f" {times[best] / ours:.1f} |"
-    if "intelex" in modules:
-        models = [(fitted(modules["intelex"], form, y, C), form) for form in forms]
-        theirs = min(median_seconds(partial(model.predict, form)) for model, form in models)
-        line += f" {theirs / median_seconds(partial(solution.predict, X)):.1f} |"
-    print(line, flush=True)
+    cells = [name, f"{len(y):,}", f"{C:g}", f"{ours:.2f}", f"{times[best]:.2f} {best}"]
+    print("|", " | ".join(cells), f"| {times[best] / ours:.1f} |", flush=True)
     return times[best] / ours
+
+
+def predict(X, y) -> None:
+    """A job apart: once this process has run intelex, its forked children get only one thread."""
+    solution, module = ed.solve(stated(X, y, 1.0)), importlib.import_module(PEERS["intelex"])
+    theirs = min(median_seconds(partial(fitted(module, Z, y, 1.0).predict, Z)) for Z in forms(X))
+    print(f"Prediction: {theirs / median_seconds(partial(solution.predict, X)):.1f}x intelex")
 
 
 def ridge(X, y) -> None:
@@ -106,9 +115,12 @@ def large(X, y) -> None:
     print(f"{solution}\n{time.perf_counter() - started:.1f} s, and {peak:.2f} GB for the process")
 
 
+JOBS = {"predict": predict, "ridge": ridge, "large": large}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", nargs="?", choices=["svm", "ridge", "large"], default="svm")
+    parser.add_argument("job", nargs="?", choices=["svm", *JOBS], default="svm")
     parser.add_argument("--data", type=Path, help="a folder of .npz or LIBSVM files")
     parser.add_argument("--only", default="", help="a regular expression that selects sets")
     parser.add_argument("--rows", type=int, default=20_000, help="the most to take from a set")
@@ -120,7 +132,7 @@ def main() -> None:
     sets = ((name, X, y) for name, X, y in sets if len(y) >= FEWEST_ROWS)
     if options.job != "svm":
         for _, X, y in sets:
-            (ridge if options.job == "ridge" else large)(X, y)
+            JOBS[options.job](X, y)
         return
     modules = {}
     for peer, module in PEERS.items():
@@ -128,9 +140,7 @@ def main() -> None:
             modules[peer] = importlib.import_module(module)
         except ImportError:
             print(f"skipping {peer}: {module} is not installed")
-    print(
-        "| set | rows | C | ours, s | fastest peer, s | ratio | prediction |\n" + "| --- " * 7 + "|"
-    )
+    print("| set | rows | C | ours, s | fastest peer, s | ratio |\n" + "| --- " * 6 + "|")
     ratios = [race(*data, C, modules, options.cap) for data in sets for C in options.C]
     ratios = [ratio for ratio in ratios if ratio < math.inf]
     print(f"Geometric mean {statistics.geometric_mean(ratios):.1f}x; the worst {min(ratios):.1f}x.")

@@ -139,7 +139,9 @@ def test_the_figure_is_that_of_the_estimators_own_objective():
     assert "intercept is penalized" in str(result)
 
 
-@pytest.mark.parametrize("storage", [sp.csr_matrix, np.ndarray.tolist, pd.DataFrame], ids=str)
+@pytest.mark.parametrize(
+    "storage", [sp.csr_matrix, np.ndarray.tolist, pd.DataFrame], ids=["csr", "list", "frame"]
+)
 def test_other_forms_of_data(storage):
     for estimator in (svm.SVC(tol=1e-9), svm.LinearSVC(**TIGHT)):
         estimator.fit(storage(X), list(FOUR), sample_weight=WEIGHTS + 0.1)

@@ -36,7 +36,7 @@ def gaussian(A, B):
         ERMRegressor(kernel=gaussian),
         ERMRegressor("epsilon_insensitive", kernel=ed.kernels.RBF()),
     ],
-    ids=repr,
+    ids=["rbf", "laplacian", "linear", "function", "object"],
 )
 def test_scikit_learns_checks_pass(estimator):
     check_estimator(estimator)

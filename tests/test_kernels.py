@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -154,7 +155,7 @@ def test_a_kernel_whose_values_have_too_few_digits_is_not_called_optimal():
 @pytest.mark.parametrize("kernel", FORMULAS, ids=repr)
 def test_an_inseparable_problem_gets_a_witness(kernel, intercept):
     X, y = random_data("hinge", n=80, d=2)
-    if kernel.strictly_definite:
+    if isinstance(kernel, RBF | Laplacian):
         X[70], y[70] = X[5], -y[5]
     solution = ed.solve(ed.hard_margin_svm(X, y, intercept=intercept, kernel=kernel))
     assert solution.status == "infeasible"
@@ -169,6 +170,42 @@ def test_distinct_rows_are_never_called_inseparable_under_rbf():
     X, y = np.linspace(0, 1, 40)[:, None], np.arange(40) % 2
     with pytest.warns(ed.ConvergenceWarning):
         assert ed.solve(ed.hard_margin_svm(X, y, kernel=RBF(0.01))).status == "not_converged"
+
+
+YEARS, ALTERNATING = 2000.0 + np.arange(4)[:, None], np.linspace(0, 1, 15)[:, None]
+
+
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("X", "kernel"),
+    [
+        (YEARS, Polynomial(1, 3, 1)),
+        (ALTERNATING, Polynomial(1, 15, 1)),
+        ([[1, 1e-8], [1, -1e-8]], Polynomial(1, 1, 0)),
+        (rbf(ALTERNATING, ALTERNATING), "precomputed"),
+    ],
+)
+def test_a_gram_matrix_that_only_looks_singular_proves_nothing_inseparable(X, kernel):
+    assert ed.solve(ed.hard_margin_svm(X, np.arange(len(X)) % 2, kernel=kernel)).witness is None
+
+
+def test_a_precomputed_matrix_of_clearly_low_rank_gets_a_witness():
+    X, y = random_data("hinge", n=80, d=3)
+    svm = ed.hard_margin_svm(X @ X.T, y, intercept=True, kernel="precomputed")
+    witness = ed.solve(svm).witness
+    assert abs((witness.weights * y[witness.rows]) @ X[witness.rows]).max() < 1e-13
+
+
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+def test_the_linear_kernels_value_is_that_of_the_coef_returned():
+    X, y = random_data("hinge", d=4)
+    problem = ed.Problem(X + 1e7, y, "hinge", lam=0.01, kernel="linear", intercept=True)
+    solution = ed.solve(problem)
+    exact = np.vectorize(Fraction, otypes=[object])
+    w = exact(solution.coef) @ exact(X + 1e7)
+    z = (exact(X + 1e7) @ w + Fraction(solution.intercept)).astype(float)
+    value = np.maximum(1 - y * z, 0).mean() + 0.005 * float(w @ w)
+    assert solution.primal_value == pytest.approx(value, rel=1e-6)
 
 
 def test_paths_warm_starts_cross_checks_and_pickles():

@@ -3,6 +3,7 @@
 from functools import cache
 
 import cvxpy as cp
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -210,6 +211,27 @@ def test_a_free_direction_that_the_data_cannot_see_or_that_repeats_the_intercept
             ed.Problem(data, y, "hinge", lam=LAM, intercept=True, H=differences(D, 1))
         )
         assert_proved(solution, data, y, "hinge", LAM, np.ones(len(y)), H=differences(D, 1))
+
+
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+@pytest.mark.parametrize("loss", ["squared", "hinge"])
+@pytest.mark.parametrize("bits", [10, 30, 37, 44])
+def test_nearly_dependent_free_columns_give_no_false_proof(loss, bits):
+    X, y = random_data("hinge", d=4)
+    X[:, 1] = np.round(8 * X[:, 1]) / 8
+    X[:, 0] = np.round(8 * (X[:, 0] + y)) / 8
+    true = ed.solve(ed.Problem(X, y, loss, lam=0.1, H=[0, 0, 1, 1])).primal_value
+    X[:, 0] = X[:, 1] + 2.0**-bits * X[:, 0]  # exactly, so that the free columns' span is the same
+    for rows in (X, da.from_array(X, (30, 4))):
+        solution = ed.solve(ed.Problem(rows, y, loss, lam=0.1, H=[0, 0, 1, 1]), max_iter=40)
+        assert solution.status == "optimal" or bits > 10
+        assert solution.status != "optimal" or solution.primal_value < true * (1 + 2e-6)
+
+
+def test_bounds_far_from_w_cost_no_proof():
+    X, y = random_data("logistic", d=4)
+    problem = ed.Problem(X, y, "logistic", lam=0.01, H=np.zeros(4), bounds=(-1e15, 1e15))
+    assert ed.solve(problem).status == "optimal"
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "hard_margin", "squared", "absolute"])

@@ -8,12 +8,11 @@ import numpy as np
 
 from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint, risk_increase
-from erm_dual.certificate.free_balance import free_imbalance
+from erm_dual.certificate.free_balance import FreeSums, free_imbalance
 from erm_dual.compiled.jit import kernel
 from erm_dual.kernels.definiteness import indefinite
 from erm_dual.problem import Problem, products
 from erm_dual.problem.design import by_design
-from erm_dual.problem.free_directions import free_columns
 from erm_dual.problem.gram import Gram
 
 #: Plain float64 will do while its estimated error is below this share of the tolerance.
@@ -40,7 +39,7 @@ class RowSums(NamedTuple):
     pairing: float  #: sum |c z|
     squares: float  #: sum c^2
     conjugate_risk: float
-    free_sizes: Floats | float  #: |c|' |X| |N|, for a singular H
+    free: FreeSums | float  #: 0 unless H is singular
     score_size: float  #: the largest |x_i|' |w|, if it is exact. The only one that is no sum.
 
 
@@ -66,7 +65,7 @@ def sum_rows(
     else:
         high = reduce(np.add, design.map(products.scores_and_combination, w, b, s, alpha, scores))
         low = largest = 0.0
-    free = 0.0 if null is None else (s * np.abs(alpha)) @ free_columns(design, null)[1]
+    free = 0.0 if null is None else FreeSums.of(problem, alpha)
     return scores, RowSums(high, low, *_alpha_sums(problem, alpha, scores, exact), free, largest)
 
 
@@ -92,10 +91,11 @@ def conclude(
     )
     dual = _dual_point(problem, alpha, conjugate.w, conjugate.value, sums[2:7])
     value, penalty = dual.value, conjugate.value
-    if not problem.has_definite_quadratic_penalty:
-        imbalance, doubt = free_imbalance(problem, sums.free_sizes, w, conjugate)
-        rounding = dual.rounding + doubt
-        dual = dual._replace(mu=conjugate.mu, free_imbalance=imbalance, rounding=rounding)
+    if conjugate.mu is not None:
+        dual = dual._replace(mu=conjugate.mu)
+    if isinstance(sums.free, FreeSums):
+        imbalance, doubt = free_imbalance(problem, sums.free, w, conjugate, dual)
+        dual = dual._replace(free_imbalance=imbalance, rounding=dual.rounding + doubt)
     # A score's error moves P by about |alpha| times itself. That of the combination, at most
     # EPS sum s |alpha| |x|, moves D by as much, plus its square over 2 lam.
     score_error = EPS * (score_size + abs(b))

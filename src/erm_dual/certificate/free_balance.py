@@ -1,8 +1,11 @@
 """The dual's equalities N'(v - mu) = 0, one for each free direction of H: measured and restored."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import EPS, Floats
+from erm_dual.certificate.certificate import DualPoint
 from erm_dual.certificate.repair import room_of
 from erm_dual.problem import Problem
 from erm_dual.problem.free_directions import free_columns
@@ -12,22 +15,54 @@ from erm_dual.problem.penalty import Conjugate
 _MOST_ROUNDS = 30
 
 
+@dataclass(frozen=True)
+class FreeSums:
+    """What the equalities need of the rows, with A = [X N, 1]. Blocks of rows add up."""
+
+    terms: Floats  #: |s alpha|' |X| |N|
+    triangle: Floats  #: R, with R'R = A' diag(s) A
+    squares: Floats  #: of the columns of [|X| |N|, 1], likewise weighted
+
+    @classmethod
+    def of(cls, problem: Problem, alpha: Floats) -> "FreeSums":
+        s, ones = problem.sample_weight, np.ones((len(alpha), int(problem.intercept)))
+        A, sizes = free_columns(problem.design, problem.metric.null)
+        triangle = np.linalg.qr(np.hstack([A, ones]) * np.sqrt(s)[:, None], mode="r")
+        return cls((s * np.abs(alpha)) @ sizes, triangle, s @ np.hstack([sizes, ones]) ** 2)
+
+    def __add__(self, other: "FreeSums") -> "FreeSums":
+        triangle = np.linalg.qr(np.vstack([self.triangle, other.triangle]), mode="r")
+        return FreeSums(self.terms + other.terms, triangle, self.squares + other.squares)
+
+    @property
+    def independence(self) -> float:
+        """A's least singular value over the size of its columns, of those beyond rounding."""
+        scaled = self.triangle / np.sqrt(np.where(self.squares > 0, self.squares, 1.0))
+        values = np.linalg.svd(scaled, compute_uv=False)
+        return float(values[values > 16 * EPS * np.sqrt(len(self.squares))].min(initial=1.0))
+
+
 def free_imbalance(
-    problem: Problem, terms: Floats | float, w: Floats, conjugate: Conjugate
+    problem: Problem, sums: FreeSums, w: Floats, conjugate: Conjugate, dual: DualPoint
 ) -> tuple[float, float]:
-    """The worst residual over the size of its terms, and what all may hide of the gap at w."""
+    """The worst residual over the size of its terms, and what all may hide of the gap.
+
+    Where free columns are nearly dependent, the optimum may lie far along their difference, and
+    there a tiny residual counts for much.
+    """
     H = problem.metric
-    if not isinstance(H, Semidefinite):
-        return 0.0, 0.0
+    assert isinstance(H, Semidefinite)
     residuals = np.abs(conjugate.unexplained @ H.null)
-    sizes = sizes_of(problem, terms, conjugate)
-    worst = np.divide(residuals, sizes, out=np.zeros(len(sizes)), where=residuals > 0).max()
-    return float(worst), float(residuals.dot(np.abs(w[H.pins])))
+    sizes = sizes_of(problem, sums.terms, conjugate)
+    worst = float((residuals / sizes).max())
+    any_residual = max(worst, abs(dual.imbalance) / (dual.size or 1.0), EPS)
+    far = min(any_residual / sums.independence, 1.0) * max(dual.value, 0.0)
+    return worst, float(residuals.dot(np.abs(w[H.pins]))) + far
 
 
-def sizes_of(problem: Problem, terms: Floats | float, conjugate: Conjugate) -> Floats:
+def sizes_of(problem: Problem, terms: Floats, conjugate: Conjugate) -> Floats:
     """Of each equality, given |s alpha|' |X| |N|."""
-    sizes = np.asarray(terms) / problem.total_weight
+    sizes = terms / problem.total_weight
     if conjugate.mu is not None:
         sizes += np.abs(conjugate.mu) @ abs(problem.metric.null)
     return np.asarray(np.maximum(sizes, 1e-300))

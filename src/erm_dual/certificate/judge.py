@@ -13,6 +13,7 @@ from erm_dual.certificate.free_balance import balanced
 from erm_dual.certificate.perfect_fit import perfect_fit
 from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
 from erm_dual.compiled import loss_calls
+from erm_dual.kernels import Linear
 from erm_dual.problem import Problem
 from erm_dual.problem.design import by_design
 
@@ -41,7 +42,8 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     if result.lasting_error is not None:
         w, b, (low, high) = primal.w, primal.intercept, primal.intercept_interval
         # Rounding the polished w and b moved the scores.
-        scores = evaluate(problem, w, b, alpha, tol, exact).scores if exact else primal.scores
+        is_finer = exact or isinstance(problem.kernel, Linear)  # than the rounding of w
+        scores = evaluate(problem, w, b, alpha, tol, exact).scores if is_finer else primal.scores
         primal = primal_point(problem, w, b, scores, (high - low) / 2, result.lasting_error)
     dual = result.dual if result.dual.is_balanced else DualPoint.zero(problem)
     certificate = Certificate(problem, primal, dual)

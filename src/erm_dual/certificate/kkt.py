@@ -21,7 +21,7 @@ from erm_dual.problem import Problem
 from erm_dual.problem.design import by_design
 from erm_dual.text import Printable, table
 
-_SHOWN = 5
+_SHOWN, _LARGE_KERNEL = 5, 5000
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ def row_residuals(problem: Problem, scores: Floats, given: Floats, first: int = 
 def kkt_residuals(certificate: Certificate, tol: float) -> KKT:
     problem, primal, dual = certificate
     rows, error = row_residuals(problem, primal.scores, dual.alpha), primal.w - dual.w
-    drift = problem.lam / 2 * error * problem.metric.apply(error)
+    drift = _drift(certificate, error, tol)
     h, penalty, infeasible, slack = problem.separable, certificate.penalty, rows.shortfall, None
     if h is not None and dual.mu is not None:
         slack = h.values(primal.w) + h.conjugates(dual.mu) - dual.mu * primal.w
@@ -153,6 +153,18 @@ def kkt_residuals(certificate: Certificate, tol: float) -> KKT:
         None if problem.metric.null is None else Residual(dual.free_imbalance, BALANCE_TOLERANCE),
         None if slack is None else Blame.of(slack).residual(slack.sum(), objective, tol),
     )
+
+
+def _drift(certificate: Certificate, error: Floats, tol: float) -> Floats:
+    """The terms of (lam/2) |error|_H^2. A negligible bound on them spares a pass over a large K."""
+    problem = certificate.problem
+    if problem.kernel is not None and len(error) > _LARGE_KERNEL:
+        reach = np.abs(error) * np.sqrt(problem.metric.diagonal)
+        if (
+            bound := problem.lam / 2 * reach * reach.sum()
+        ).sum() < 0.01 * tol * certificate.penalty:
+            return np.asarray(bound)
+    return problem.lam / 2 * error * problem.metric.apply(error)
 
 
 def _ratio(amount: float, scale: float) -> float:

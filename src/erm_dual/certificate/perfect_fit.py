@@ -32,7 +32,8 @@ def perfect_fit(problem: Problem, near: PrimalPoint) -> Certificate | None:
 
 def _unpenalized_points(problem: Problem, near: PrimalPoint) -> Iterator[tuple[Floats, float]]:
     H, is_regression = problem.metric, not problem.loss.classification
-    if is_regression:
+    y = problem.y[problem.sample_weight > 0]
+    if is_regression and not (problem.loss.never_flat and np.ptp(y) > 1e-12 * max(abs(y[0]), 1.0)):
         yield np.zeros(len(near.w)), 0.0
     if not isinstance(H, Semidefinite):
         return
@@ -41,7 +42,7 @@ def _unpenalized_points(problem: Problem, near: PrimalPoint) -> Iterator[tuple[F
     if is_regression:
         rows, k = problem.sample_weight > 0, len(H.pins)
         A = free_columns(problem.design, H.null)[0][rows]
-        A, y = np.hstack([A, np.ones((len(A), int(problem.intercept)))]), problem.y[rows]
+        A = np.hstack([A, np.ones((len(A), int(problem.intercept)))])
         fit = np.linalg.lstsq(A, y)[0]
         fit += np.linalg.lstsq(A, y - A @ fit)[0]
         yield H.null @ fit[:k], float(fit[k:].sum())

@@ -5,7 +5,8 @@ to 1 have sum u_i y_i x_i = 0 (and sum u_i y_i = 0, if b is free). Non-negative 
 such weights on at most d + 2 rows. It runs on a few rows at a time, and its residual, which is a
 hyperplane that separates those, tells which rows to bring in next.
 
-With a kernel, the rows of K stand in for the x_i: sum u_i y_i K_i = 0 says the same.
+With a kernel the x_i are its features. K squares their condition number, so its own rows stand in
+for them only where the caller gave nothing else.
 """
 
 from collections.abc import Callable
@@ -16,10 +17,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from erm_dual.arrays import EPS, Floats, Indices
-from erm_dual.kernels import Linear
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design, by_design
-from erm_dual.problem.features import on_features
+from erm_dual.problem.features import explicit_features, on_features
 from erm_dual.problem.gram import Gram
 from erm_dual.text import Printable, table
 
@@ -64,13 +64,30 @@ def find_witness(
     problem: Problem, suspicion: Floats, effort: float, give_up: Callable[[], bool]
 ) -> Witness | None:
     """Search from the rows of highest suspicion, for about `effort` floating-point operations."""
+    gram = problem.design
+    if not isinstance(gram, Gram):
+        return _search(problem, suspicion, effort, give_up)
+    if (features := explicit_features(gram)) is not None:
+        linear = on_features(problem, features)
+        return _search(linear, suspicion, effort, give_up)
+    if gram.kernel.is_definite:
+        return _contradiction(problem, gram.data)
+    witness = _search(problem, suspicion, effort, give_up)
+    return witness if witness and _has_clear_rank(gram.values.square(witness.rows)) else None
+
+
+def _has_clear_rank(K: Floats) -> bool:
+    """Eigenvalues that fade gradually into rounding belong to a K that only looks singular."""
+    unit = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1.0))
+    values = np.linalg.eigvalsh(K / np.outer(unit, unit))
+    return not ((values > _TOLERANCE * len(K)) & (values < 1e-7)).any()
+
+
+def _search(
+    problem: Problem, suspicion: Floats, effort: float, give_up: Callable[[], bool]
+) -> Witness | None:
     from scipy.optimize import nnls
 
-    if isinstance(problem.design, Gram):
-        if problem.design.kernel.strictly_definite:
-            return _contradiction(problem, problem.design.data)
-        if isinstance(problem.kernel, Linear):
-            problem = on_features(problem, problem.design.data)
     counted = problem.sample_weight > 0
     rows = _top(np.where(counted, np.abs(suspicion) + 1e-300, 0.0), 32)
     while True:
@@ -82,9 +99,7 @@ def find_witness(
         # A row would lower the distance if it has a positive product with the residual.
         residual = (target - A @ weights) / unit
         w = np.zeros(problem.design.d)
-        if (
-            problem.separable is not None
-        ):  # the residual stands for the hyperplane -w / residual[-1]
+        if problem.separable is not None:  # the residual is the hyperplane -w / residual[-1]
             w -= residual[-1] * problem.separable.knots[1]
         w[columns] = residual[:-2]
         scores = problem.design.scores(w, problem.intercept * residual[-2] - residual[:-2] @ origin)
@@ -97,7 +112,7 @@ def find_witness(
 
 
 def _contradiction(problem: Problem, data: Design) -> Witness | None:
-    """Two equal rows with opposite labels. A strictly definite kernel separates all else."""
+    """Two equal rows with opposite labels. The RBF and Laplacian kernels separate all else."""
     rows = np.flatnonzero(problem.sample_weight)
     X = sp.csr_array(data.take(rows))
     X.sum_duplicates()

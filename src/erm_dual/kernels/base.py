@@ -16,8 +16,6 @@ class Kernel(ABC):
 
     name: ClassVar[str]
     formula: ClassVar[str] = ""  #: k(x_i, x_j), in LaTeX
-    #: Distinct rows always have a nonsingular Gram matrix.
-    strictly_definite: ClassVar[bool] = False
     #: `fill` may run on several threads at once.
     thread_safe: ClassVar[bool] = True
 

@@ -110,7 +110,6 @@ class Laplacian(_Scaled):
 
     name = "laplacian"
     formula = r"\exp(-\text{gamma} \, \lVert x_i - x_j \rVert_1)"
-    strictly_definite = True
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
         _laplacian(A.rows, B.rows, float(self.gamma), out)
@@ -125,7 +124,6 @@ class RBF(_Scaled):
 
     name = "rbf"
     formula = r"\exp(-\text{gamma} \, \lVert x_i - x_j \rVert^2)"
-    strictly_definite = True
 
     def points(self, X: Matrix, like: Points | None = None) -> Points:
         return Points.of(X, like, centre=True)

@@ -36,6 +36,11 @@ def conjugate(lam: float, H: Metric, h: Separable | None, v: Floats, near: Float
     if h is not None:
         curvature = lam * H.diagonal
         point, mu = h.split(rest + curvature * near, curvature)
+        # On a free coordinate, a bound that w is not on would multiply v's rounding error.
+        low = np.where(near <= h.lower, -np.inf, -h.l1)
+        mu = np.where(
+            curvature > 0, mu, np.clip(rest, low, np.where(near >= h.upper, np.inf, h.l1))
+        )
         rest = np.where(curvature > 0, curvature * (point - near), rest - mu)  # 0 on a kink
     move = H.solve(rest) / lam
     penalized = near if not isinstance(H, Semidefinite) else near - H.null_part(near)

@@ -222,8 +222,9 @@ def _checked(problem: Problem, candidate: Any, source: str) -> Candidate:
         raise InputError(f"{source} must give a Candidate, not a {type(candidate).__name__}")
     w, b, alpha = candidate
     design = problem.design
+    name, of = ("w", "columns") if problem.kernel is None else ("coef", "rows")
     return Candidate(
-        None if w is None else checks.shaped(f"{source}: w", w, design.d, "columns"),
+        None if w is None else checks.shaped(f"{source}: {name}", w, design.d, of),
         float(b),
         None if alpha is None else design.aligned(alpha, f"{source}: alpha"),
     )
