@@ -85,7 +85,8 @@ def on_disk(folder: Path | None, losses: list[str]) -> None:
                 sent, returned = np.max(sizes, axis=0)
                 print(
                     f"| {loss}, {solution.status} | {n:,} | {8e-9 * n * COLUMNS:.1f} |"
-                    f" {seconds:.1f} | {1 + len(sizes)} | {sent:,}, {returned:,} | {peak[0] / 1e6:.0f} |",
+                    f" {seconds:.1f} | {1 + len(sizes)} | {sent:,}, {returned:,} |"
+                    f" {peak[0] / 1e6:.0f} |",
                     flush=True,
                 )
 

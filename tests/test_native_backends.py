@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -154,14 +155,26 @@ def test_a_limit_gives_the_best_point_with_its_true_gap(backend, limit):
 
 def test_ctrl_c_stops_an_endless_solve():
     problem = ed.Problem(*breast_cancer(), "hinge", C=1e6)
-    timer = threading.Timer(0.05, _thread.interrupt_main)  # it can fire only if the GIL is free
+    stopped = threading.Event()
 
-    def arm(record):
-        if timer.ident is None:
-            timer.start()
+    def press():  # it can run only if the GIL is free. Python drops a Ctrl-C that meets a __del__.
+        while not stopped.wait(1.0):
+            _thread.interrupt_main()
 
-    with pytest.raises(KeyboardInterrupt):
-        ed.solve(problem, "sdca", 1e-15, max_iter=10**9, progress=arm)
+    def solve():
+        try:
+            threading.Thread(target=press).start()
+            ed.solve(problem, "sdca", 1e-15, max_iter=10**9, time_limit=30)
+        finally:
+            stopped.set()
+
+    ed.solve(problem.with_lam(1e9), "sdca")  # compiles
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            solve()
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_progress_goes_to_standard_error_only_when_asked(capfd):

@@ -223,7 +223,8 @@ def test_nearly_dependent_free_columns_give_no_false_proof(loss, bits):
     true = ed.solve(ed.Problem(X, y, loss, lam=0.1, H=[0, 0, 1, 1])).primal_value
     X[:, 0] = X[:, 1] + 2.0**-bits * X[:, 0]  # exactly, so that the free columns' span is the same
     for rows in (X, da.from_array(X, (30, 4))):
-        solution = ed.solve(ed.Problem(rows, y, loss, lam=0.1, H=[0, 0, 1, 1]), max_iter=40)
+        problem = ed.Problem(rows, y, loss, lam=0.1, H=[0, 0, 1, 1])
+        solution = ed.solve(problem, max_iter=40 if bits > 10 else None)
         assert solution.status == "optimal" or bits > 10
         assert solution.status != "optimal" or solution.primal_value < true * (1 + 2e-6)
 

@@ -17,6 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from erm_dual.arrays import EPS, Floats, Indices
+from erm_dual.kernels import RBF, Laplacian, Polynomial
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design, by_design
 from erm_dual.problem.features import explicit_features, on_features
@@ -70,7 +71,7 @@ def find_witness(
     if (features := explicit_features(gram)) is not None:
         linear = on_features(problem, features)
         return _search(linear, suspicion, effort, give_up)
-    if gram.kernel.is_definite:
+    if isinstance(gram.kernel, RBF | Laplacian | Polynomial) and gram.kernel.is_definite:
         return _contradiction(problem, gram.data)
     witness = _search(problem, suspicion, effort, give_up)
     return witness if witness and _has_clear_rank(gram.values.square(witness.rows)) else None

@@ -13,6 +13,8 @@ from erm_dual.arrays import Floats
 from erm_dual.problem.metric import Metric, Semidefinite
 from erm_dual.problem.separable import Separable
 
+_FAR = 1e4
+
 
 class Conjugate(NamedTuple):
     value: float
@@ -36,11 +38,11 @@ def conjugate(lam: float, H: Metric, h: Separable | None, v: Floats, near: Float
     if h is not None:
         curvature = lam * H.diagonal
         point, mu = h.split(rest + curvature * near, curvature)
-        # On a free coordinate, a bound that w is not on would multiply v's rounding error.
-        low = np.where(near <= h.lower, -np.inf, -h.l1)
-        mu = np.where(
-            curvature > 0, mu, np.clip(rest, low, np.where(near >= h.upper, np.inf, h.l1))
-        )
+        # On a free coordinate a far bound would magnify v's rounding error, so it is left out.
+        reach = _FAR * np.maximum(np.abs(near), 1.0)
+        low = np.where(near - h.lower < reach, -np.inf, -h.l1)
+        high = np.where(h.upper - near < reach, np.inf, h.l1)
+        mu = np.where(curvature > 0, mu, np.clip(rest, low, high))
         rest = np.where(curvature > 0, curvature * (point - near), rest - mu)  # 0 on a kink
     move = H.solve(rest) / lam
     penalized = near if not isinstance(H, Semidefinite) else near - H.null_part(near)
