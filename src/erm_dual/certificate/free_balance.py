@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
-from erm_dual.certificate.certificate import DualPoint
+from erm_dual.certificate.certificate import BALANCE_TOLERANCE, DualPoint
 from erm_dual.certificate.repair import room_of
 from erm_dual.problem import Problem
 from erm_dual.problem.free_directions import free_columns
@@ -56,6 +56,7 @@ def free_imbalance(
     sizes = sizes_of(problem, sums.terms, conjugate)
     worst = float((residuals / sizes).max())
     any_residual = max(worst, abs(dual.imbalance) / (dual.size or 1.0), EPS)
+    any_residual = min(any_residual, BALANCE_TOLERANCE)  # beyond that alpha is refused anyway
     far = min(any_residual / sums.independence, 1.0) * max(dual.value, 0.0)
     return worst, float(residuals.dot(np.abs(w[H.pins]))) + far
 
