@@ -179,7 +179,9 @@ class Iteration:
         if q == 0:  # the next decrement is at least slope^2 / decrement
             ends_inner, may_close = False, is_void or slope**2 < goal * decrement
         else:  # a nearly full step that gains less than the outer step has at stake
-            is_small = t > 0.9 and decrement < min(self._young_gap, q * self._distance, self.value)
+            is_small = t > 0.9 and decrement < min(
+                self._young_gap, q * self._distance, self.value or np.inf
+            )
             ends_inner = may_close = is_void or is_small
         return _Step(direction, t, decrement, left, is_void, ends_inner, may_close)
 

@@ -39,7 +39,9 @@ def free_square(problem: Problem, cold: tuple[float, float, float], penalized: f
     that one row gives a free direction, and what it costs to imitate one by the others.
     """
     q = 0.0 if problem.has_hard_margin else typical(cold, 0.0)[1]
-    return 1e5 * max(q * problem.lam * problem.design.n, penalized) or 1.0
+    # The system over the rows, which wide data needs, loses as many digits as this factor has.
+    factor = 1e9 if problem.design.d <= 150 else 1e5
+    return factor * max(q * problem.lam * problem.design.n, penalized) or 1.0
 
 
 def cautious_q(problem: Problem, mean_square_norm: float) -> float:
