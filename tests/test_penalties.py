@@ -218,8 +218,7 @@ def test_a_free_direction_that_the_data_cannot_see_or_that_repeats_the_intercept
 @pytest.mark.parametrize("bits", [10, 30, 37, 44])
 def test_nearly_dependent_free_columns_give_no_false_proof(loss, bits):
     X, y = random_data("hinge", d=4)
-    X[:, 1] = np.round(8 * X[:, 1]) / 8
-    X[:, 0] = np.round(8 * (X[:, 0] + y)) / 8
+    X[:, :2] = np.round(8 * X[:, :2]) / 8
     true = ed.solve(ed.Problem(X, y, loss, lam=0.1, H=[0, 0, 1, 1])).primal_value
     X[:, 0] = X[:, 1] + 2.0**-bits * X[:, 0]  # exactly, so that the free columns' span is the same
     for rows in (X, da.from_array(X, (30, 4))):

@@ -15,6 +15,10 @@ from erm_dual.problem.penalty import Conjugate
 _MOST_ROUNDS = 30
 
 
+def _triangle(A: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(A, mode="r"))
+
+
 @dataclass(frozen=True)
 class FreeSums:
     """What the equalities need of the rows, with A = [X N, 1]. Blocks of rows add up."""
@@ -27,11 +31,11 @@ class FreeSums:
     def of(cls, problem: Problem, alpha: Floats) -> "FreeSums":
         s, ones = problem.sample_weight, np.ones((len(alpha), int(problem.intercept)))
         A, sizes = free_columns(problem.design, problem.metric.null)
-        triangle = np.linalg.qr(np.hstack([A, ones]) * np.sqrt(s)[:, None], mode="r")
+        triangle = _triangle(np.hstack([A, ones]) * np.sqrt(s)[:, None])
         return cls((s * np.abs(alpha)) @ sizes, triangle, s @ np.hstack([sizes, ones]) ** 2)
 
     def __add__(self, other: "FreeSums") -> "FreeSums":
-        triangle = np.linalg.qr(np.vstack([self.triangle, other.triangle]), mode="r")
+        triangle = _triangle(np.vstack([self.triangle, other.triangle]))
         return FreeSums(self.terms + other.terms, triangle, self.squares + other.squares)
 
     @property
