@@ -44,3 +44,24 @@ def conjugate_gradients(
         x += length * search
         residual, previous = residual - length * product, size
         yield residual, length * size / 2
+
+
+def descend(
+    steps: Iterator[tuple[Floats, float]],
+    error_of: Callable[[Floats], float],
+    precision: float,
+    floor: float,
+    proceed: Callable[[int], bool],
+) -> int:
+    """Take CG steps until the error is `precision` times the decrease, or below `floor`.
+
+    `error_of` a residual is only a bound. While far from the optimum, the rate of progress is
+    trusted instead. Returns the number of steps.
+    """
+    decrease, count = 0.0, 0
+    for count, (residual, gain) in enumerate(steps, 1):
+        decrease += gain
+        stalled = decrease > floor and count * gain < precision * decrease
+        if error_of(residual) < max(precision * decrease, floor) or stalled or not proceed(count):
+            break
+    return count

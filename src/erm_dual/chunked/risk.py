@@ -7,7 +7,7 @@ import numpy as np
 
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.damping import damped
-from erm_dual.backends.linear_algebra import conjugate_gradients
+from erm_dual.backends.linear_algebra import conjugate_gradients, descend
 from erm_dual.backends.newton.hessian import symmetric
 from erm_dual.backends.newton.proximal import formed_model
 from erm_dual.backends.newton.risk import Model, Risk, Settings, first_point
@@ -104,17 +104,17 @@ class ChunkedRisk(Risk):
                 whole[free] = x
                 return apply(whole)[free]
 
-            step, decrease = np.zeros(len(free)), 0.0
+            step = np.zeros(len(free))
             steps = conjugate_gradients(
                 apply_to_free, lambda r: r / diagonal[free], -gradient, step
             )
-            for count, (residual, gain) in enumerate(steps, 1):
-                decrease += gain
-                error = residual.dot(residual) / (2 * ridge * metric.smallest_pivot)
-                stalled = decrease > floor and count * gain < _PRECISION * decrease
-                is_over = count >= _MOST_ITERATIONS or run.time_left() <= 0
-                if error < max(_PRECISION * decrease, floor) or stalled or is_over:
-                    break
+            descend(
+                steps,
+                lambda r: r.dot(r) / (2 * ridge * metric.smallest_pivot),
+                _PRECISION,
+                floor,
+                lambda count: count < _MOST_ITERATIONS and run.time_left() > 0,
+            )
             return step
 
         return Model(apply, solve, 6)

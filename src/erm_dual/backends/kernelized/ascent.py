@@ -13,8 +13,8 @@ from erm_dual.backends.kernelized.block import solved_block
 from erm_dual.backends.kernelized.part import SHRUNK_SHARE, Part, largest_dense
 from erm_dual.backends.kernelized.selection import centre_intercept, rows_in_play, working_set
 from erm_dual.backends.protocol import Run
+from erm_dual.backends.sdca import SDCA
 
-NAME = "sdca"
 #: Working sets double from the first size to the usual one. Near the optimum they grow to hold
 #: all the free rows, for then few rounds are needed.
 _FIRST_SIZE, _USUAL_SIZE, _MOST_FREE, _NEAR, _ROOM = 256, 1024, 2400, 1e-2, 1.2
@@ -50,7 +50,7 @@ class Ascent:
         while True:
             value, gap = part.values()
             yield value, gap, not gap > goal(value)
-            if self.run.is_over(NAME):
+            if self.run.is_over(SDCA.name):
                 return
             best, count = min(best, gap), count + 1
             if count % (patience if len(part) > self._size else 3) == 0:

@@ -13,7 +13,7 @@ from functools import reduce
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.backends.linear_algebra import cholesky_solver, conjugate_gradients
+from erm_dual.backends.linear_algebra import cholesky_solver, conjugate_gradients, descend
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows, entry, span
 from erm_dual.problem import Problem
@@ -96,14 +96,13 @@ class ActiveSystem:
         steps = conjugate_gradients(
             apply, self.metric.solve if stiff else lambda r: r / diagonal, -self.g, dw
         )
-        decrease, count = 0.0, 0
-        for count, (residual, gain) in enumerate(steps, 1):
-            decrease += gain
-            error = residual.dot(self.metric.solve(residual)) / (2 * self.ridge)
-            # That error is a bound. While far from the optimum, trust the rate of progress.
-            stalled = decrease > floor and count * gain < precision * decrease
-            if error < max(precision * decrease, floor) or stalled or not proceed(count):
-                break
+        count = descend(
+            steps,
+            lambda r: r.dot(self.metric.solve(r)) / (2 * self.ridge),
+            precision,
+            floor,
+            proceed,
+        )
         return self.direction(dw), count
 
     def _iterate_in_rows(
