@@ -106,6 +106,25 @@ def _cyanure(module, X, y, case, tol):
     return fitted(module.Classifier(loss, lambda_1=lam, **settings), X, y)
 
 
+def _cvxpy(solver, tolerances, cp, X, y, case, tol):
+    """The primal, written as cvxpy's own examples would."""
+    w, b = cp.Variable(X.shape[1]), cp.Variable() if case.intercept else cp.Constant(0.0)
+    z = X @ w + b
+    risk = {
+        "hinge": lambda: cp.sum(cp.pos(1 - cp.multiply(y, z))),
+        "squared_hinge": lambda: cp.sum_squares(cp.pos(1 - cp.multiply(y, z))),
+        "logistic": lambda: cp.sum(cp.logistic(-cp.multiply(y, z))),
+        "squared": lambda: cp.sum_squares(z - y) / 2,
+        "huber": lambda: cp.sum(cp.huber(z - y)) / 2,
+        "quantile": lambda: cp.norm1(z - y) / 2,
+        "epsilon_insensitive": lambda: cp.sum(cp.pos(cp.abs(z - y) - 0.1)),
+        "poisson": lambda: cp.sum(cp.exp(z)) - y @ z,
+    }[case.loss]()
+    program = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + case.C * risk))
+    program.solve(solver, **dict.fromkeys(tolerances, tol))
+    return w.value, float(b.value)
+
+
 _DUAL = {"hinge": 3, "squared_hinge": 1, "logistic": 7, "epsilon_insensitive": 13}
 _PRIMAL = {"squared_hinge": 2, "logistic": 0}
 _LINEAR, _HINGES, _LOGISTIC = "sklearn.linear_model", ("hinge", "squared_hinge"), ("logistic",)
@@ -173,6 +192,21 @@ PEERS = [
     ),
     Peer("glum", "glum", ("poisson",), _glum, True),
 ]
+
+_QUADRATIC = (*_HINGES, "squared", "huber", "quantile", "epsilon_insensitive")
+#: By the name of our backend that uses the same solver.
+PLAIN_CVXPY = {
+    "osqp": Peer(
+        "plain cvxpy", "cvxpy", _QUADRATIC, partial(_cvxpy, "OSQP", ("eps_abs", "eps_rel")), True
+    ),
+    "ecos": Peer(
+        "plain cvxpy",
+        "cvxpy",
+        (*_QUADRATIC, "logistic", "poisson"),
+        partial(_cvxpy, "ECOS", ("abstol", "reltol", "feastol")),
+        True,
+    ),
+}
 
 
 def installed(peers: list[Peer]) -> list[Peer]:

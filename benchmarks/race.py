@@ -12,11 +12,11 @@ from pathlib import Path
 
 import cases
 import peers
-from timing import time_peer
+from timing import fastest, time_peers
 
 import erm_dual as ed
 from erm_dual.comparison.scoring import Referee
-from erm_dual.comparison.timing import TARGETS, gap_history, time_backend, time_to
+from erm_dual.comparison.timing import TARGETS, gap_history, time_backend
 
 #: Our conic backends join in where X has at most this many entries.
 CONIC_ENTRIES = 30_000
@@ -28,7 +28,7 @@ def race(case: cases.Case, backend: str, rivals: list[peers.Peer], cap: float, c
     """Our time to each target, and every peer's (seconds, suboptimality) points."""
     problem = case.problem()
     referee = Referee.certified(problem, TARGETS[-1], 120)
-    result = {"case": str(case), "ours": [], "peers": {}, "conic": {}}
+    result = {"case": str(case), "ours": [], "conic": {}}
     for target in TARGETS:
         seconds, solution = time_backend(case.problem, backend, target, 120)
         result["ours"].append(seconds)
@@ -39,16 +39,7 @@ def race(case: cases.Case, backend: str, rivals: list[peers.Peer], cap: float, c
             result["conic"][name] = time_backend(case.problem, name, TARGETS[-1], min(cap, 1.0))[0]
         except ed.UnsupportedError:
             continue
-    for peer in (peer for peer in rivals if peer.takes(case)):
-        # Only the fastest peer counts, so none need run much longer than the best so far.
-        limit = min(cap, 2 * fastest(result, TARGETS[-1])[0])
-        result["peers"][peer.name] = time_peer(peer, case, referee, limit)
-    return result
-
-
-def fastest(result: dict, target: float) -> tuple[float, str]:
-    times = [(time_to(points, target), name) for name, points in result["peers"].items()]
-    return min(times, default=(math.inf, ""))
+    return result | {"peers": time_peers(rivals, case, referee, cap)}
 
 
 def table_row(result: dict) -> str:
@@ -57,7 +48,7 @@ def table_row(result: dict) -> str:
 
     cells = [result["case"], result["backend"]]
     for ours, target in zip(result["ours"], TARGETS, strict=True):
-        seconds, name = fastest(result, target)
+        seconds, name = fastest(result["peers"], target)
         finished = seconds < math.inf
         cells += [milliseconds(ours), f"{milliseconds(seconds)} {name}" if finished else "none"]
         cells += [f"{seconds / ours:.1f}" if finished else "-"]
@@ -72,9 +63,9 @@ def summary(results: list[dict], cap: float) -> str:
     lines = []
     for k, target in enumerate(TARGETS):
         ratios = {
-            r["case"]: fastest(r, target)[0] / r["ours"][k]
+            r["case"]: fastest(r["peers"], target)[0] / r["ours"][k]
             for r in results
-            if fastest(r, target)[0] < math.inf
+            if fastest(r["peers"], target)[0] < math.inf
         }
         if ratios:
             worst = min(ratios, key=ratios.get)
@@ -123,7 +114,9 @@ def main() -> None:
     report = [summary(results, options.cap), f"Times are in milliseconds. {environment()}"]
     for title, finished in (("Cases that a peer finished", True), ("Cases that none did", False)):
         rows = [
-            table_row(r) for r in results if (fastest(r, TARGETS[-1])[0] < math.inf) == finished
+            table_row(r)
+            for r in results
+            if (fastest(r["peers"], TARGETS[-1])[0] < math.inf) == finished
         ]
         report += [f"## {title}, to 1e-6", "\n".join([header, *rows])] if rows else []
     options.out.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,1 @@
+"""The jobs that `interfaces.py` times, their generated data, and how they are measured."""
