@@ -61,7 +61,7 @@ def test_every_optimum_is_certified_and_our_solver_reaches_it():
 
 
 def test_fixed_cases_have_the_objectives_that_were_worked_out_for_them():
-    files = list(Path(str(resources.files("erm_dual.suite"))).glob("fixed/*/*.json"))
+    files = list(Path(str(resources.files("erm_dual.suite.catalogue"))).glob("fixed/*/*.json"))
     assert len(files) >= 10
     for file in files:
         known, found = (

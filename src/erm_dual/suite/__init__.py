@@ -3,9 +3,9 @@
 from erm_dual.suite.case import FEATURES, GRADES, Case, Outcome, as_problem
 from erm_dual.suite.catalogue import cases
 from erm_dual.suite.exporting import export
+from erm_dual.suite.functions import as_pytest, run
 from erm_dual.suite.programs import run_program
 from erm_dual.suite.report import Report
-from erm_dual.suite.solvers import as_pytest, run
 
 __all__ = [
     "FEATURES",

@@ -15,9 +15,9 @@ from erm_dual.errors import InputError
 from erm_dual.losses import BY_NAME
 from erm_dual.problem import Problem
 from erm_dual.text import Printable
-from erm_dual.validation.certification import Certification
+from erm_dual.validation.bracket import Bracket, find_optimum, tried_harder
 from erm_dual.validation.certify import certify
-from erm_dual.validation.optimum import Optimum, find_optimum, tried_harder
+from erm_dual.validation.report import Certification
 
 #: From the mildest to the harshest. The last is run only on request.
 GRADES = ("basic", "degenerate", "badly_scaled")
@@ -102,14 +102,14 @@ class Case:
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     @cached_property
-    def _optimum(self) -> Optimum:
+    def _bracket(self) -> Bracket:
         best = find_optimum(self.problem, 1e-12, Candidate())
         return best if best.is_reached else tried_harder(best)
 
     @property
     def expect(self) -> dict[str, Any]:
         """A right answer, with its P as "objective" and a proved bound on P - P* as "gap"."""
-        best = self._optimum
+        best = self._bracket
         if best.is_infeasible:
             return {"status": "infeasible"}
         _, primal, dual = best.certificate
@@ -131,7 +131,7 @@ class Case:
         if status == "unsupported":
             return Outcome(self, "skipped", "the solver does not support it")
         if status == "infeasible":
-            if self._optimum.is_infeasible:
+            if self._bracket.is_infeasible:
                 return Outcome(self, "pass")
             return Outcome(self, "fail", "the answer is 'infeasible', but there is an optimum")
         if answer.get(name) is None:

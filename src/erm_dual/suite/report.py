@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from erm_dual.suite.case import Outcome
 from erm_dual.text import Printable
-from erm_dual.validation.judgement import Verdict
+from erm_dual.validation.verdict import Verdict
 
 _ELEMENTS = {"fail": "failure", "undecided": "error", "skipped": "skipped"}
 #: What XML 1.0 cannot hold even as a reference, such as the escape that starts a colour code.

@@ -11,9 +11,9 @@ from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.problem import require_problem
-from erm_dual.validation.certification import Certification
-from erm_dual.validation.judgement import Judgement, judge_half
-from erm_dual.validation.optimum import find_optimum, tried_harder, with_row_cache
+from erm_dual.validation.bracket import find_optimum, tried_harder, with_row_cache
+from erm_dual.validation.report import Certification
+from erm_dual.validation.verdict import Judgement, judge_half
 
 
 def certify(
@@ -50,21 +50,21 @@ def certify(
     accuracy, slack = tol / 20, 0.002 if alpha is None else 0.0
     with using_threads(default_threads(), problem.design.work):
         while True:
-            optimum = find_optimum(cached, accuracy, start, time_limit, slack)
-            if not optimum.is_reached and time_limit is None:
-                optimum = tried_harder(optimum)
-            judgements = [half and judge_half(optimum, half, tol) for half in halves]
-            is_last = not optimum.is_reached or accuracy < tol / 20
+            bracket = find_optimum(cached, accuracy, start, time_limit, slack)
+            if not bracket.is_reached and time_limit is None:
+                bracket = tried_harder(bracket)
+            judgements = [half and judge_half(bracket, half, tol) for half in halves]
+            is_last = not bracket.is_reached or accuracy < tol / 20
             if is_last or all(_is_sharp(half, tol) for half in judgements):
                 break
-            was_rough = slack > 0 and optimum.accuracy > accuracy
-            accuracy, slack, start = accuracy if was_rough else tol / 500, 0.0, optimum.point
+            was_rough = slack > 0 and bracket.accuracy > accuracy
+            accuracy, slack, start = accuracy if was_rough else tol / 500, 0.0, bracket.point
     # The result must not keep the cache alive.
     primal, dual = (
         half and replace(half, certificate=half.certificate._replace(problem=problem))
         for half in judgements
     )
-    return Certification(answer, tol, primal, dual, optimum.of(problem), time_limit)
+    return Certification(answer, tol, primal, dual, bracket.of(problem), time_limit)
 
 
 def checked_tolerance(tol: Any) -> float:

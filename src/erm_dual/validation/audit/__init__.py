@@ -5,9 +5,9 @@ from typing import Any
 
 from erm_dual.text import table
 from erm_dual.validation.audit.dispatch import tasks_of
-from erm_dual.validation.certification import Certification, with_plain_bounds
 from erm_dual.validation.certify import certify, checked_tolerance
-from erm_dual.validation.judgement import VERDICTS
+from erm_dual.validation.report import Certification, with_plain_bounds
+from erm_dual.validation.verdict import VERDICTS
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -8,19 +8,19 @@ from erm_dual.arrays import Floats
 from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.polish import best_shifts
 from erm_dual.problem import Problem
+from erm_dual.validation.bracket import Bracket
 from erm_dual.validation.diagnosis.neighbours import Hypothesis
-from erm_dual.validation.optimum import Optimum
 
 
-def conventions(optimum: Optimum, half: Candidate) -> Iterator[Hypothesis]:
+def conventions(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
     """The right problem, with the answer written in another way."""
     readings = _readings_of_alpha if half.w is None else _readings_of_w
-    for cause, claim, reading in readings(optimum, half):
-        yield Hypothesis(cause, claim, optimum.problem, reading)
+    for cause, claim, reading in readings(bracket, half):
+        yield Hypothesis(cause, claim, bracket.problem, reading)
 
 
-def _readings_of_w(optimum: Optimum, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
-    problem, (w, b, _) = optimum.problem, half
+def _readings_of_w(bracket: Bracket, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
+    problem, (w, b, _) = bracket.problem, half
     assert w is not None
     swapped = "; is the other label taken for +1?" if problem.loss.classification else ""
     yield "flipped_sign", f"the sign is flipped: (-w, -b) is optimal{swapped}", Candidate(-w, -b)
@@ -35,8 +35,8 @@ def _readings_of_w(optimum: Optimum, half: Candidate) -> Iterator[tuple[str, str
             yield "flipped_sign", claim, Candidate(problem.y * w, b)
 
 
-def _readings_of_alpha(optimum: Optimum, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
-    problem, alpha = optimum.problem, half.alpha
+def _readings_of_alpha(bracket: Bracket, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
+    problem, alpha = bracket.problem, half.alpha
     assert alpha is not None
     s, C, S = problem.sample_weight, problem.C, problem.total_weight
     signs: dict[str, Floats | float] = {"": 1.0, "-": -1.0}
@@ -54,9 +54,9 @@ def _readings_of_alpha(optimum: Optimum, half: Candidate) -> Iterator[tuple[str,
                 yield cause, claim, Candidate(alpha=_quotient(alpha, direction * size))
 
 
-def corrections(optimum: Optimum, half: Candidate) -> Iterator[Hypothesis]:
+def corrections(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
     """The answer is optimal once one number in it is fitted: its intercept, or its scale."""
-    (problem, primal, dual), (w, b, alpha) = optimum.certificate, half
+    (problem, primal, dual), (w, b, alpha) = bracket.certificate, half
     if w is None:
         assert alpha is not None
         # w(alpha) is unique, although alpha need not be, so a constant factor shows in w.

@@ -8,9 +8,9 @@ import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.certificate.judge import Candidate
+from erm_dual.validation.bracket import Bracket
 from erm_dual.validation.diagnosis.neighbours import Hypothesis
-from erm_dual.validation.judgement import judge_half
-from erm_dual.validation.optimum import Optimum
+from erm_dual.validation.verdict import judge_half
 
 #: So many of a vector's numbers show how it was written.
 _SAMPLE = 1000
@@ -47,9 +47,9 @@ def _format_of(given: Floats) -> _Format | None:
     return _Format(digits, max(-int(number.exponent) for number in written)) if digits else None
 
 
-def _numbers(optimum: Optimum, half: Candidate) -> tuple[str, Floats, Floats]:
+def _numbers(bracket: Bracket, half: Candidate) -> tuple[str, Floats, Floats]:
     """The half's name, its numbers, and the optimum's. Those of w end with b."""
-    _, primal, dual = optimum.certificate
+    _, primal, dual = bracket.certificate
     if half.w is not None:
         return "w", np.append(half.w, half.intercept), np.append(primal.w, primal.intercept)
     assert half.alpha is not None
@@ -60,13 +60,13 @@ def _like(half: Candidate, numbers: Floats) -> Candidate:
     return Candidate(alpha=numbers) if half.w is None else Candidate(numbers[:-1], numbers[-1])
 
 
-def note_on_digits(optimum: Optimum, half: Candidate, tol: float) -> Iterator[str]:
+def note_on_digits(bracket: Bracket, half: Candidate, tol: float) -> Iterator[str]:
     """A note, if this half's precision would cost the optimum itself much of the tolerance."""
-    name, given, best = _numbers(optimum, half)
+    name, given, best = _numbers(bracket, half)
     if (written := _format_of(given)) is None:
         return
     unit = written.unit(best)
-    cost = judge_half(optimum, _like(half, np.round(best / unit) * unit), tol).suboptimality.lower
+    cost = judge_half(bracket, _like(half, np.round(best / unit) * unit), tol).suboptimality.lower
     if cost > tol / 10:
         effect = f"{cost:.2g} off" if cost < np.inf else "infeasible"
         yield (
@@ -75,11 +75,11 @@ def note_on_digits(optimum: Optimum, half: Candidate, tol: float) -> Iterator[st
         )
 
 
-def unrounded(optimum: Optimum, half: Candidate) -> Iterator[Hypothesis]:
+def unrounded(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
     """Of all the points that round to the given one, that which is nearest to the optimum."""
-    name, given, best = _numbers(optimum, half)
+    name, given, best = _numbers(bracket, half)
     if (written := _format_of(given)) is not None:
         room = written.unit(given) / 2
         claim = f"only rounding is to blame: an optimal {name} has these same digits"
         nearest = _like(half, np.clip(best, given - room, given + room))
-        yield Hypothesis("too_few_digits", claim, optimum.problem, nearest)
+        yield Hypothesis("too_few_digits", claim, bracket.problem, nearest)

@@ -12,12 +12,12 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
 from erm_dual.text import Printable
+from erm_dual.validation.bracket import Bracket, find_optimum, with_row_cache
 from erm_dual.validation.diagnosis.conventions import conventions, corrections
 from erm_dual.validation.diagnosis.digits import unrounded
-from erm_dual.validation.diagnosis.lam_search import implied_lam
 from erm_dual.validation.diagnosis.neighbours import Hypothesis, named_ratios, neighbours
-from erm_dual.validation.judgement import Judgement, judge_half
-from erm_dual.validation.optimum import Optimum, find_optimum, with_row_cache
+from erm_dual.validation.diagnosis.other_lam import implied_lam
+from erm_dual.validation.verdict import Judgement, judge_half
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,24 +40,24 @@ class Diagnosis(Printable):
 
 @np.errstate(all="ignore")
 def diagnose(
-    optimum: Optimum, judgements: list[Judgement], tol: float, time_limit: float | None
+    bracket: Bracket, judgements: list[Judgement], tol: float, time_limit: float | None
 ) -> Diagnosis:
     """The first explanation that is proved, of w if that fails, or else of alpha."""
-    design, cached = optimum.problem.design, optimum.of(with_row_cache(optimum.problem))
+    design, cached = bracket.problem.design, bracket.of(with_row_cache(bracket.problem))
     for judgement in (half for half in judgements if half.verdict == "fail"):
         for found in _Inquiry(cached, judgement, tol, time_limit).findings():
             solved = found.problem
             if isinstance(design, Gram) and solved and solved.design is cached.problem.design:
                 return replace(found, problem=solved.with_gram(design))  # let the cache go
             return found
-    return _without_a_proof(optimum.problem, judgements)
+    return _without_a_proof(bracket.problem, judgements)
 
 
 class _Inquiry:
     """Tests hypotheses about the half of an answer that a judgement failed."""
 
     def __init__(
-        self, optimum: Optimum, judgement: Judgement, tol: float, time_limit: float | None
+        self, bracket: Bracket, judgement: Judgement, tol: float, time_limit: float | None
     ) -> None:
         self._half, self._time_limit = judgement.given, time_limit
         # An explanation must leave little of the excess unexplained, and be within tol, unless
@@ -65,30 +65,30 @@ class _Inquiry:
         excess = judgement.suboptimality.lower
         self._bar = min(excess / 100, max(tol, min(excess / 1e4, 1e-4)))
         self._accuracy = min(self._bar / 100, tol / 20)
-        self._optimum = optimum
-        if optimum.is_reached and optimum.accuracy > self._accuracy:
-            finer = find_optimum(optimum.problem, self._accuracy, optimum.point, time_limit)
-            self._optimum = min(optimum, finer, key=lambda best: best.high - best.low)
+        self._bracket = bracket
+        if bracket.is_reached and bracket.accuracy > self._accuracy:
+            finer = find_optimum(bracket.problem, self._accuracy, bracket.point, time_limit)
+            self._bracket = min(bracket, finer, key=lambda best: best.high - best.low)
 
     def findings(self) -> Iterator[Diagnosis]:
         """The most specific first. With few columns, some lam or scale fits almost any answer."""
-        optimum, half = self._optimum, self._half
+        bracket, half = self._bracket, self._half
         if is_chunked(half.alpha):
             return
-        yield from self._proved(unrounded(optimum, half))
-        yield from self._proved(conventions(optimum, half))
-        if optimum.high - optimum.low > self._bar * optimum.low:
+        yield from self._proved(unrounded(bracket, half))
+        yield from self._proved(conventions(bracket, half))
+        if bracket.high - bracket.low > self._bar * bracket.low:
             return  # no neighbour would be solved closely enough either
         lam, is_usual = self._other_lam()
-        if optimum.problem.is_chunked:  # the other hypotheses need the rows in memory
+        if bracket.problem.is_chunked:  # the other hypotheses need the rows in memory
             yield from filter(None, [lam])
             return
         if lam and is_usual:
             yield lam
-        yield from self._proved(neighbours(optimum.problem, half))
+        yield from self._proved(neighbours(bracket.problem, half))
         if lam:
             yield lam
-        yield from self._proved(corrections(optimum, half))
+        yield from self._proved(corrections(bracket, half))
 
     def _proved(self, hypotheses: Iterable[Hypothesis]) -> Iterator[Diagnosis]:
         for cause, claim, problem, answer in hypotheses:
@@ -97,8 +97,8 @@ class _Inquiry:
 
     def _bound(self, problem: Problem, answer: Candidate) -> float:
         """An upper bound on the suboptimality. The solves stop as soon as it is beyond the bar."""
-        if problem is self._optimum.problem:
-            return judge_half(self._optimum, answer, self._bar).suboptimality.upper
+        if problem is self._bracket.problem:
+            return judge_half(self._bracket, answer, self._bar).suboptimality.upper
         start = answer
         for slack in (0.3, 0.0):
             best = find_optimum(problem, self._accuracy, start, self._time_limit, slack)
@@ -109,8 +109,8 @@ class _Inquiry:
 
     def _other_lam(self) -> tuple[Diagnosis | None, bool]:
         """The finding, and whether its ratio has a usual cause."""
-        problem = self._optimum.problem
-        ratio = implied_lam(self._optimum, self._half, self._time_limit, self._bar) / problem.lam
+        problem = self._bracket.problem
+        ratio = implied_lam(self._bracket, self._half, self._time_limit, self._bar) / problem.lam
         if math.isnan(ratio) or not (bound := self._bound_at(ratio)) <= self._bar:
             return None, False
         # A usual cause is named only if its ratio fits as well. For the hinge, many ratios may.
@@ -131,7 +131,7 @@ class _Inquiry:
         return Diagnosis("other_lam", claim, solved, bound, ratio), bool(reason)
 
     def _bound_at(self, ratio: float) -> float:
-        problem = self._optimum.problem
+        problem = self._bracket.problem
         return self._bound(problem.with_lam(ratio * problem.lam), self._half)
 
 

@@ -7,10 +7,10 @@ from importlib import resources
 
 from erm_dual.errors import InputError, unknown_name
 from erm_dual.losses import BY_NAME, Loss
-from erm_dual.suite.basic import basic_cases
 from erm_dual.suite.case import FEATURES, GRADES, Case
-from erm_dual.suite.harsh import badly_scaled_cases, degenerate_cases
-from erm_dual.suite.penalties import penalty_cases
+from erm_dual.suite.catalogue.basic import basic_cases
+from erm_dual.suite.catalogue.harsh import badly_scaled_cases, degenerate_cases
+from erm_dual.suite.catalogue.penalties import penalty_cases
 
 Names = str | Iterable[str] | None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from erm_dual.suite.case import Case
-from erm_dual.suite.drafts import Draft
+from erm_dual.suite.catalogue.drafts import Draft
 
 
 def degenerate_cases() -> Iterator[Case]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from erm_dual.losses import BY_NAME
 from erm_dual.suite.case import Case
-from erm_dual.suite.drafts import Draft
+from erm_dual.suite.catalogue.drafts import Draft
 
 _GRADE = "basic"
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.judge import Candidate
-from erm_dual.validation.admission import Admitted, admit_dual, admit_primal
-from erm_dual.validation.optimum import Optimum
+from erm_dual.validation.bracket import Bracket
+from erm_dual.validation.objectives import Admitted, admit_dual, admit_primal
 
 Verdict = Literal["pass", "undecided", "fail"]
 #: From the best to the worst.
@@ -48,27 +48,27 @@ class Judgement:
 
 
 @np.errstate(all="ignore")
-def judge_half(optimum: Optimum, half: Candidate, tol: float) -> Judgement:
+def judge_half(bracket: Bracket, half: Candidate, tol: float) -> Judgement:
     """Judge (w, b) if there is a w, or else alpha."""
     if half.w is not None:
-        point = admit_primal(optimum, half.w, half.intercept, tol)
-        value, (relative, absolute) = point.certificate.primal.value, _excess(optimum, point)
+        point = admit_primal(bracket, half.w, half.intercept, tol)
+        value, (relative, absolute) = point.certificate.primal.value, _excess(bracket, point)
     else:
         assert half.alpha is not None
-        point = admit_dual(optimum, half.alpha, tol)
-        value, (relative, absolute) = point.certificate.dual.value, _deficit(optimum, point)
+        point = admit_dual(bracket, half.alpha, tol)
+        value, (relative, absolute) = point.certificate.dual.value, _deficit(bracket, point)
     remark = point.remark
-    if optimum.is_infeasible:
+    if bracket.is_infeasible:
         relative, absolute = _INFINITE, _INFINITE
         remark = "; ".join(filter(None, [remark, "no hyperplane meets the constraints"]))
-    elif optimum.certificate.is_perfect_fit and absolute.upper < math.inf:
+    elif bracket.certificate.is_perfect_fit and absolute.upper < math.inf:
         relative, remark = _INFINITE, "P* is 0, so all but rounding error is infinitely far from it"
         if absolute.lower == 0 or (half.w is not None and point.certificate.is_perfect_fit):
             relative, remark = Bounds(0.0, 0.0), "P* is 0, and this differs from it by rounding"
     verdict: Verdict = "fail" if relative.lower > tol else "undecided"
     if relative.lower <= relative.upper <= tol:
         verdict = "pass"
-    scale = optimum.problem.scale
+    scale = bracket.problem.scale
     relative, absolute = (
         Bounds(*map(float, relative)),
         Bounds(*(float(x * scale) for x in absolute)),
@@ -76,27 +76,27 @@ def judge_half(optimum: Optimum, half: Candidate, tol: float) -> Judgement:
     return Judgement(half, verdict, relative, absolute, value * scale, point.certificate, remark)
 
 
-def _excess(optimum: Optimum, P: Admitted) -> tuple[Bounds, Bounds]:
+def _excess(bracket: Bracket, P: Admitted) -> tuple[Bounds, Bounds]:
     """P - P*, over P* and as it is."""
     if P.least == math.inf:
         return _INFINITE, _INFINITE
-    lower, upper = max(P.least - optimum.high, 0.0), P.most - optimum.low
-    return Bounds(_ratio(lower, optimum.high), _ratio(upper, optimum.low)), Bounds(lower, upper)
+    lower, upper = max(P.least - bracket.high, 0.0), P.most - bracket.low
+    return Bounds(_ratio(lower, bracket.high), _ratio(upper, bracket.low)), Bounds(lower, upper)
 
 
-def _deficit(optimum: Optimum, D: Admitted) -> tuple[Bounds, Bounds]:
+def _deficit(bracket: Bracket, D: Admitted) -> tuple[Bounds, Bounds]:
     """P* - D. Over P* it is monotone in P*, so its extremes are at the ends of the bracket."""
     if D.most == -math.inf:
         return _INFINITE, _INFINITE
-    ends = (optimum.low, optimum.high)
+    ends = (bracket.low, bracket.high)
     relative = Bounds(
         max(min(1 - _ratio(D.most, end) for end in ends), 0.0),
         max(1 - _ratio(D.least, end) for end in ends),
     )
-    return relative, Bounds(max(optimum.low - D.most, 0.0), optimum.high - D.least)
+    return relative, Bounds(max(bracket.low - D.most, 0.0), bracket.high - D.least)
 
 
-def _ratio(amount: float, optimum: float) -> float:
+def _ratio(amount: float, bracket: float) -> float:
     if amount == 0 or math.isinf(amount):
         return amount
-    return amount / optimum if optimum > 0 else math.copysign(math.inf, amount)
+    return amount / bracket if bracket > 0 else math.copysign(math.inf, amount)

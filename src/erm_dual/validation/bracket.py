@@ -13,13 +13,13 @@ from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
 from erm_dual.solving.solve import DEFAULT_CACHE_SIZE, solve_quietly
-from erm_dual.validation.resuming import FromAnAnswer
+from erm_dual.validation.head_start import FromAnAnswer
 
 #: No gap is sought below this, which is about the last digit of a sum of many losses.
 FINEST = 1e-14
 
 
-class Optimum(NamedTuple):
+class Bracket(NamedTuple):
     """low <= P* <= high, and the points that prove it."""
 
     certificate: Certificate
@@ -37,7 +37,7 @@ class Optimum(NamedTuple):
         _, primal, dual = self.certificate
         return Candidate(primal.w, primal.intercept, dual.alpha)
 
-    def of(self, problem: Problem) -> "Optimum":
+    def of(self, problem: Problem) -> "Bracket":
         """The same bracket, held with another copy of its problem."""
         return self._replace(certificate=self.certificate._replace(problem=problem))
 
@@ -61,7 +61,7 @@ def find_optimum(
     start: Candidate,
     time_limit: float | None = None,
     slack: float = 0.0,
-) -> Optimum:
+) -> Bracket:
     """Solve to a relative gap: `accuracy`, or `slack` times the start's suboptimality if more."""
     design = problem.design
     has_cache = isinstance(design, Gram) and len(design.values.cache) > 0
@@ -76,23 +76,23 @@ def find_optimum(
 
 
 @np.errstate(all="ignore")
-def tried_harder(optimum: Optimum) -> Optimum:
+def tried_harder(bracket: Bracket) -> Bracket:
     """Where rounding stopped a solve, one without its start may come closer."""
-    problem, accuracy = optimum.problem, optimum.accuracy
+    problem, accuracy = bracket.problem, bracket.accuracy
     solution = solve_quietly(problem, tol=accuracy)
     best = solution.certificate
     if solution.status == "not_converged":
-        best = best.merged(optimum.certificate)
+        best = best.merged(bracket.certificate)
         best = _clear_of_the_kink(best, accuracy) if problem.loss.kink_at_unit_margin else best
     return _bracket(best, accuracy, solution.status == "infeasible")
 
 
-def _bracket(best: Certificate, accuracy: float, is_infeasible: bool) -> Optimum:
+def _bracket(best: Certificate, accuracy: float, is_infeasible: bool) -> Bracket:
     low = best.dual.value - uncertainty(best, best.dual.value, accuracy)
     high = best.primal.value + uncertainty(best, best.primal.value, accuracy)
     if not (best.dual.is_balanced and 0 < low <= high):  # P* >= 0, since no loss is negative
         low = 0.0
-    return Optimum(best, accuracy, low, high, is_infeasible)
+    return Bracket(best, accuracy, low, high, is_infeasible)
 
 
 def with_row_cache(problem: Problem) -> Problem:

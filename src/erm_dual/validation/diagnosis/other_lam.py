@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from erm_dual.certificate.judge import Candidate
-from erm_dual.validation.optimum import Optimum, find_optimum
+from erm_dual.validation.bracket import Bracket, find_optimum
 
 #: Ratios are sought from 1 / _FURTHEST to _FURTHEST.
 _FURTHEST = 1e9
@@ -18,12 +18,12 @@ _FURTHEST = 1e9
 
 @np.errstate(all="ignore")
 def implied_lam(
-    optimum: Optimum, answer: Candidate, time_limit: float | None, give_up_above: float = math.inf
+    bracket: Bracket, answer: Candidate, time_limit: float | None, give_up_above: float = math.inf
 ) -> float:
     """NaN if there is none, or if the answer proves more than `give_up_above` off at every lam."""
     from scipy.optimize import brentq
 
-    problem, start = optimum.problem, optimum.point
+    problem, start = bracket.problem, bracket.point
     if problem.has_hard_margin:  # its optimum does not depend on lam
         return math.nan
     if answer.w is not None and problem.separable is not None:
@@ -35,7 +35,7 @@ def implied_lam(
         """The log of the optimum's norm over the answer's; 0 once the search is hopeless."""
         nonlocal start
         other = problem.with_lam(problem.lam * math.exp(log_ratio))
-        best = find_optimum(other, optimum.accuracy / 100, start, time_limit)
+        best = find_optimum(other, bracket.accuracy / 100, start, time_limit)
         start, ours = best.point, best.certificate.primal
         if answer.w is not None:
             _rule_out(best, answer, give_up_above, possible)
@@ -60,7 +60,7 @@ def implied_lam(
     return problem.lam * math.exp(root) if possible[0] <= possible[1] else math.nan
 
 
-def _rule_out(rival: Optimum, answer: Candidate, margin: float, possible: list[float]) -> None:
+def _rule_out(rival: Bracket, answer: Candidate, margin: float, possible: list[float]) -> None:
     """Narrow the interval of lam in which the rival does not beat the answer by `margin`."""
     assert answer.w is not None
     problem, theirs = rival.problem, rival.certificate.primal

@@ -13,11 +13,11 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.kkt import KKT, Residual, kkt_residuals
 from erm_dual.problem import Problem
 from erm_dual.text import Printable, table
+from erm_dual.validation.bracket import FINEST, Bracket, find_optimum, with_row_cache
 from erm_dual.validation.diagnosis.digits import note_on_digits
 from erm_dual.validation.diagnosis.inquiry import Diagnosis, diagnose
-from erm_dual.validation.diagnosis.lam_search import implied_lam
-from erm_dual.validation.judgement import VERDICTS, Bounds, Judgement, Verdict
-from erm_dual.validation.optimum import FINEST, Optimum, find_optimum, with_row_cache
+from erm_dual.validation.diagnosis.other_lam import implied_lam
+from erm_dual.validation.verdict import VERDICTS, Bounds, Judgement, Verdict
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,7 +28,7 @@ class Certification(Printable):
     tol: float
     primal: Judgement | None  #: of (w, b), if w was given
     dual: Judgement | None  #: of alpha, if it was given
-    bracket: Optimum  #: of P*, only as close as the verdict needed
+    bracket: Bracket  #: of P*, only as close as the verdict needed
     time_limit: float | None
 
     @property
@@ -36,7 +36,7 @@ class Certification(Printable):
         return self.bracket.problem
 
     @cached_property
-    def reference(self) -> Optimum:
+    def reference(self) -> Bracket:
         """Our optimum, to tol / 20 or better."""
         known, accuracy = self.bracket, self.tol / 20
         if known.is_infeasible or not known.is_reached or known.accuracy <= max(accuracy, FINEST):

@@ -14,7 +14,7 @@ from erm_dual.certificate.certificate import BALANCE_TOLERANCE, Certificate
 from erm_dual.certificate.evaluation import certificate_at
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.kkt import row_residuals
-from erm_dual.validation.optimum import Optimum, uncertainty
+from erm_dual.validation.bracket import Bracket, uncertainty
 
 
 class Admitted(NamedTuple):
@@ -26,44 +26,44 @@ class Admitted(NamedTuple):
     remark: str
 
 
-def admit_primal(optimum: Optimum, w: Floats, b: float, tol: float) -> Admitted:
-    problem, remarks = optimum.problem, []
+def admit_primal(bracket: Bracket, w: Floats, b: float, tol: float) -> Admitted:
+    problem, remarks = bracket.problem, []
     if problem.separable is not None and ((inside := problem.separable.clip(w)) != w).any():
         j = int(np.abs(inside - w).argmax())
         remark = f"w[{j}] is beyond its bound, {inside[j]:g}, by {abs(inside[j] - w[j]):.2g}"
-        if abs(inside[j] - w[j]) > tol * _size_of_w(optimum):
-            return Admitted(_at(optimum, w, b), math.inf, math.inf, remark)
+        if abs(inside[j] - w[j]) > tol * _size_of_w(bracket):
+            return Admitted(_at(bracket, w, b), math.inf, math.inf, remark)
         w, remarks = inside, [f"{remark}, which is within tol, so w was clipped"]
-    point, is_near = _at(optimum, w, b), False
+    point, is_near = _at(bracket, w, b), False
     if problem.has_hard_margin and point.primal.value == math.inf:
-        point, is_near, remark = _with_margins_met(optimum, point, tol)
+        point, is_near, remark = _with_margins_met(bracket, point, tol)
         remarks.append(remark)
     if (value := point.primal.value) == math.inf:
         return Admitted(
             point, 0.0 if is_near else value, value, "; ".join(remarks) or "P overflows"
         )
-    error = uncertainty(point, value, optimum.accuracy)
+    error = uncertainty(point, value, bracket.accuracy)
     return Admitted(point, value - error, value + error, "; ".join(remarks))
 
 
-def _size_of_w(optimum: Optimum) -> float:
+def _size_of_w(bracket: Bracket) -> float:
     """That of the optimum or, if it is 0, of a w whose scores are as large as the targets."""
-    problem, best, _ = optimum.certificate
+    problem, best, _ = bracket.certificate
     if best.w.any():
         return float(np.abs(best.w).max())
     return math.sqrt(float((problem.y**2).sum()) / (problem.design.magnitudes[0] or 1.0))
 
 
-def _at(optimum: Optimum, w: Floats, b: float) -> Certificate:
-    accuracy = optimum.accuracy
-    if optimum.problem.loss.kink_at_unit_margin:
+def _at(bracket: Bracket, w: Floats, b: float) -> Certificate:
+    accuracy = bracket.accuracy
+    if bracket.problem.loss.kink_at_unit_margin:
         # Nothing keeps these scores clear of the kink, where P moves as much as they do.
-        accuracy *= min(optimum.high, 1.0)
-    return certificate_at(optimum.problem, w, b, optimum.certificate.dual.alpha, accuracy)
+        accuracy *= min(bracket.high, 1.0)
+    return certificate_at(bracket.problem, w, b, bracket.certificate.dual.alpha, accuracy)
 
 
 def _with_margins_met(
-    optimum: Optimum, point: Certificate, tol: float
+    bracket: Bracket, point: Certificate, tol: float
 ) -> tuple[Certificate, bool, str]:
     """Also whether the margins are short by no more than tol."""
     problem, primal, dual = point
@@ -75,19 +75,19 @@ def _with_margins_met(
     for hair in (1e-6, 1e-3, 0.03, 0.1) if shortfall <= tol else ():
         t = (1 + hair * tol) / (1 - shortfall)
         w = t * primal.w if problem.separable is None else problem.separable.clip(t * primal.w)
-        if (scaled := _at(optimum, w, t * primal.intercept)).primal.value < math.inf:
+        if (scaled := _at(bracket, w, t * primal.intercept)).primal.value < math.inf:
             return scaled, True, f"{remark}, which is within tol, so (w, b) was scaled up"
     return point, shortfall <= tol, remark
 
 
-def admit_dual(optimum: Optimum, alpha: Floats, tol: float) -> Admitted:
-    (problem, best, _), accuracy = optimum.certificate, optimum.accuracy
+def admit_dual(bracket: Bracket, alpha: Floats, tol: float) -> Admitted:
+    (problem, best, _), accuracy = bracket.certificate, bracket.accuracy
     point = certificate_at(problem, best.w, best.intercept, alpha, accuracy)
     miss, remark = _worst_miss(point)
     needs_repair = miss > 16 * EPS or (miss > 0 and point.dual.value == -math.inf)
     if needs_repair and miss <= max(tol, BALANCE_TOLERANCE):
         repaired = judge(problem, Candidate(best.w, best.intercept, alpha), accuracy).dual
-        if repaired.size == 0 and optimum.low > 0:  # it found nothing nearer than alpha = 0
+        if repaired.size == 0 and bracket.low > 0:  # it found nothing nearer than alpha = 0
             return Admitted(point, -math.inf, math.inf, remark)
         point = point._replace(dual=repaired)
         remark += ", which is within tol, so the feasible alpha next to it was judged"
