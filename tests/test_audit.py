@@ -163,6 +163,8 @@ def test_a_kernel_function_and_the_zero_weights_that_break_it():
         ed.audit(model.fit(X, TWO, WEIGHTS), X, TWO, WEIGHTS)
     with pytest.raises(ed.UnsupportedError, match="a class whose weights are all 0"):
         ed.audit(svm.SVC().fit(X, FOUR, FOUR != "no"), X, FOUR, FOUR != "no")
+    with pytest.raises(ed.UnsupportedError, match="whose weights are all 0"):
+        ed.audit(svm.LinearSVC().fit(X, FOUR, FOUR != "no"), X, FOUR, FOUR != "no")
 
 
 @pytest.mark.parametrize("wrapper", [OneVsRestClassifier, OneVsOneClassifier])
@@ -184,6 +186,51 @@ def test_a_pipeline_with_text_columns_inside_a_search():
     )
     search.fit(frame, COUNTS)
     assert ed.audit(search, frame[frame.columns[::-1]], COUNTS, tol=1e-9).verdict == "pass"
+
+
+def test_a_pipeline_that_works_in_place_leaves_the_callers_rows_alone():
+    model, rows = make_pipeline(StandardScaler(copy=False), lm.Ridge()), X.copy()
+    assert ed.audit(model.fit(X.copy(), TARGETS), rows, TARGETS).verdict == "pass"
+    assert (rows == X).all()
+
+
+def test_an_infinite_C_is_the_hard_margin():
+    for tol, verdict in ((1e-9, "pass"), (0.5, "fail")):
+        result = ed.audit(svm.SVC(C=np.inf, gamma=1.0, tol=tol).fit(X, TWO), X, TWO)
+        assert (result.verdict, result.problem.has_hard_margin) == (verdict, True)
+
+
+def test_a_constant_target_is_fitted_perfectly_but_for_rounding():
+    y = np.full(len(X), 7.3)
+    model = lm.Ridge().fit(X, y, WEIGHTS)
+    model.coef_ += 1e-16
+    assert ed.audit(model, X, y, WEIGHTS).verdict == "pass"
+    model.intercept_ += 1e-9
+    assert ed.audit(model, X, y, WEIGHTS).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (ed.ERMClassifier(class_weight="balanced"), TWO),
+        (ed.ERMClassifier("logistic", class_weight="balanced", l1=0.01), FOUR),
+        (ed.ERMClassifier("squared", [0.1, 1.0], class_weight={"no": 0}, cv=2), FOUR),
+        (ed.ERMClassifier(kernel="linear", class_weight={"yes": 3.0}), FOUR),
+        (ed.ERMClassifier(kernel="rbf", class_weight={"a": 0, "c": 0}), FOUR),
+        (ed.ERMClassifier(kernel="poly", degree=2, class_weight={"c": 0}), FOUR),
+        (ed.ERMClassifier(kernel="precomputed"), FOUR),
+        (ed.ERMRegressor("huber", H=[1, 2, 3, 4], bounds=(0, 1), fit_intercept=False), TARGETS),
+        (ed.ERMRegressor("poisson", kernel="rbf"), COUNTS),
+    ],
+    ids=short,
+)
+def test_our_own_estimators(estimator, y):
+    data = rbf_kernel(X) if estimator.kernel == "precomputed" else X
+    result = ed.audit(estimator.fit(data, y, WEIGHTS), data, y, WEIGHTS, 1e-8)
+    assert result.verdict == "pass", result
+    total = sum(part.primal.value for part in result.parts.values())
+    assert total == pytest.approx(estimator.certificate_.primal_value, 1e-9)
+    assert ed.audit(estimator, data, y, WEIGHTS + 0.5).verdict == "fail"
 
 
 def test_forgotten_weights_show():
@@ -226,5 +273,9 @@ def test_other_data_than_it_was_fitted_on_is_refused():
     ]:
         with pytest.raises(ed.InputError, match=words):
             ed.audit(model, data, y)
+    ours = ed.ERMClassifier(kernel="rbf").fit(X, TWO)
+    for data, y, words in [(X, FOUR, "the labels"), (X[::-1], TWO, "not at their places")]:
+        with pytest.raises(ed.InputError, match=words):
+            ed.audit(ours, data, y)
     with pytest.raises(ed.InputError, match="not fitted"):
         ed.audit(svm.SVC(), X, TWO)

@@ -276,6 +276,29 @@ def test_bounds_on_w_may_be_missed_by_rounding_but_no_more():
     assert "beyond its bound, 0, by 0.0001" in str(beyond)
 
 
+def test_an_ignored_bound_fails_however_small_its_columns_weight_is():
+    X = np.array([[1e7, 0.0], [0.0, 1.0]])
+    w = ed.solve(ed.Problem(X, [-1, 1], "squared", lam=LAM), tol=1e-12).w
+    result = ed.certify(ed.Problem(X, [-1, 1], "squared", lam=LAM, bounds=(0, None)), w)
+    assert (result.verdict, result.diagnosis.cause) == ("fail", "ignored_bounds")
+
+
+def test_only_a_pass_is_true():
+    problem, best, _ = solved("squared")
+    assert ed.certify(problem, best.w)
+    assert not ed.certify(problem, 2 * best.w)
+    assert not ed.certify(problem, best.w, tol=1e-17)
+    assert ed.cross_check(problem, ["newton"])
+    assert not ed.cross_check(problem, ["sdca"], max_iter=1)
+
+
+def test_a_solve_takes_up_the_looser_gap_that_a_far_off_answer_allows():
+    problem, best, _ = solved("hinge")
+    rough = ed.certify(problem, 2 * best.w, tol=1e-12).bracket
+    assert rough.is_reached
+    assert rough.certificate.relative_gap > 1e-9
+
+
 def test_an_alpha_that_ignores_a_free_direction_is_infeasible():
     X, y = random_data("squared")
     alpha = ed.solve(stated(X, y, "squared", LAM, H=LAPLACIAN + np.eye(5))).alpha

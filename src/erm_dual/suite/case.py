@@ -15,7 +15,7 @@ from erm_dual.errors import InputError
 from erm_dual.losses import BY_NAME
 from erm_dual.problem import Problem
 from erm_dual.text import Printable
-from erm_dual.validation.bracket import Bracket, find_optimum, tried_harder
+from erm_dual.validation.bracket import Bracket, bracket_optimum
 from erm_dual.validation.certify import certify
 from erm_dual.validation.report import Certification
 
@@ -60,8 +60,8 @@ class Outcome(Printable):
     @property
     def details(self) -> str:
         """The reason, what the case is there to catch, and the full certification."""
-        parts = [str(self), f"About this case: {self.case.about}", self.result or ""]
-        return "\n\n".join(map(str, parts)).rstrip()
+        parts = [self, f"About this case: {self.case.about}", self.result]
+        return "\n\n".join(str(part) for part in parts if part is not None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +103,7 @@ class Case:
 
     @cached_property
     def _bracket(self) -> Bracket:
-        best = find_optimum(self.problem, 1e-12, Candidate())
-        return best if best.is_reached else tried_harder(best)
+        return bracket_optimum(self.problem, Candidate(), 1e-12).retried()
 
     @property
     def expect(self) -> dict[str, Any]:
@@ -135,11 +134,8 @@ class Case:
                 return Outcome(self, "pass")
             return Outcome(self, "fail", "the answer is 'infeasible', but there is an optimum")
         if answer.get(name) is None:
-            found = (
-                f"its status is {status[:200]!r}"
-                if "status" in answer
-                else f"it has {list(answer)[:9]}"
-            )
+            found = f"its status is {status[:200]!r}"
+            found = found if "status" in answer else f"it has {list(answer)[:9]}"
             return Outcome(self, "fail", f"the answer has no {name!r}; {found}")
         try:
             parts = {key: answer.get(key) for key in (name, "intercept", "alpha")}

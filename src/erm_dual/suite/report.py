@@ -68,7 +68,9 @@ class Report(Printable):
                 "status": outcome.status,
                 "reason": outcome.reason,
                 "seconds": outcome.seconds,
-                "suboptimality": outcome.result and list(outcome.result.suboptimality),
+                "suboptimality": None
+                if outcome.result is None
+                else list(outcome.result.suboptimality),
             }
             for name, outcome in self.outcomes.items()
         ]

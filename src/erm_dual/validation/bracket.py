@@ -13,10 +13,10 @@ from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
 from erm_dual.solving.solve import DEFAULT_CACHE_SIZE, solve_quietly
-from erm_dual.validation.head_start import FromAnAnswer
+from erm_dual.validation.head_start import HeadStart
 
 #: No gap is sought below this, which is about the last digit of a sum of many losses.
-FINEST = 1e-14
+_FINEST = 1e-14
 
 
 class Bracket(NamedTuple):
@@ -24,9 +24,8 @@ class Bracket(NamedTuple):
 
     certificate: Certificate
     accuracy: float  #: the relative gap that was sought
-    low: float
-    high: float
-    is_infeasible: bool = False
+    is_infeasible: bool
+    time_limit: float | None  #: of its solve, and of each one that follows from it
 
     @property
     def problem(self) -> Problem:
@@ -37,28 +36,50 @@ class Bracket(NamedTuple):
         _, primal, dual = self.certificate
         return Candidate(primal.w, primal.intercept, dual.alpha)
 
-    def of(self, problem: Problem) -> "Bracket":
-        """The same bracket, held with another copy of its problem."""
-        return self._replace(certificate=self.certificate._replace(problem=problem))
+    @property
+    def high(self) -> float:
+        return value_bounds(self.certificate, self.certificate.primal.value, self.accuracy)[1]
+
+    @property
+    def low(self) -> float:
+        """At least 0, since no loss is negative."""
+        dual = self.certificate.dual
+        low = value_bounds(self.certificate, dual.value, self.accuracy)[0]
+        return low if dual.is_balanced and 0 < low <= self.high else 0.0
 
     @property
     def is_reached(self) -> bool:
         """Whether the gap that was sought is proved, or else that there is no feasible point."""
         return self.is_infeasible or self.certificate.proves(self.accuracy)
 
+    def of(self, problem: Problem) -> "Bracket":
+        """The same bracket, held with another copy of its problem."""
+        return self._replace(certificate=self.certificate._replace(problem=problem))
 
-def uncertainty(certificate: Certificate, value: float, accuracy: float) -> float:
-    """How far off P or D may be. An evaluation leaves out errors below accuracy / 100."""
-    if not math.isfinite(value):
-        return 0.0
-    return certificate.doubt + (accuracy / 100 + 8 * EPS) * abs(value)
+    def narrowed(self, accuracy: float) -> "Bracket":
+        """To this accuracy, unless it has that, or could not reach even its own."""
+        if self.is_infeasible or not self.is_reached or self.accuracy <= max(accuracy, _FINEST):
+            return self
+        closer = bracket_optimum(self.problem, self.point, accuracy, self.time_limit)
+        return min(closer, self, key=lambda bracket: bracket.high - bracket.low)
+
+    @np.errstate(all="ignore")
+    def retried(self) -> "Bracket":
+        """Where rounding stopped the solve, one without its start may come closer."""
+        if self.is_reached or self.time_limit is not None:
+            return self
+        solution = solve_quietly(self.problem, tol=self.accuracy)
+        best = solution.certificate
+        if solution.status == "not_converged":
+            best = _clear_of_the_kink(best.merged(self.certificate), self.accuracy)
+        return Bracket(best, self.accuracy, solution.status == "infeasible", None)
 
 
 @np.errstate(all="ignore")
-def find_optimum(
+def bracket_optimum(
     problem: Problem,
-    accuracy: float,
     start: Candidate,
+    accuracy: float,
     time_limit: float | None = None,
     slack: float = 0.0,
 ) -> Bracket:
@@ -67,32 +88,18 @@ def find_optimum(
     has_cache = isinstance(design, Gram) and len(design.values.cache) > 0
     solution = solve_quietly(
         problem,
-        FromAnAnswer(start, slack),
-        max(accuracy, FINEST),
+        HeadStart(start, slack),
+        max(accuracy, _FINEST),
         time_limit=time_limit,
         memory={"gram": (design, design)} if has_cache else None,
     )
-    return _bracket(solution.certificate, solution.tol, solution.status == "infeasible")
+    return Bracket(solution.certificate, solution.tol, solution.status == "infeasible", time_limit)
 
 
-@np.errstate(all="ignore")
-def tried_harder(bracket: Bracket) -> Bracket:
-    """Where rounding stopped a solve, one without its start may come closer."""
-    problem, accuracy = bracket.problem, bracket.accuracy
-    solution = solve_quietly(problem, tol=accuracy)
-    best = solution.certificate
-    if solution.status == "not_converged":
-        best = best.merged(bracket.certificate)
-        best = _clear_of_the_kink(best, accuracy) if problem.loss.kink_at_unit_margin else best
-    return _bracket(best, accuracy, solution.status == "infeasible")
-
-
-def _bracket(best: Certificate, accuracy: float, is_infeasible: bool) -> Bracket:
-    low = best.dual.value - uncertainty(best, best.dual.value, accuracy)
-    high = best.primal.value + uncertainty(best, best.primal.value, accuracy)
-    if not (best.dual.is_balanced and 0 < low <= high):  # P* >= 0, since no loss is negative
-        low = 0.0
-    return Bracket(best, accuracy, low, high, is_infeasible)
+def value_bounds(certificate: Certificate, value: float, accuracy: float) -> tuple[float, float]:
+    """On a P or a D that was computed. An evaluation leaves out errors below accuracy / 100."""
+    error = certificate.doubt + (accuracy / 100 + 8 * EPS) * abs(value)
+    return (value - error, value + error) if math.isfinite(value) else (value, value)
 
 
 def with_row_cache(problem: Problem) -> Problem:
@@ -106,7 +113,9 @@ def _clear_of_the_kink(best: Certificate, accuracy: float) -> Certificate:
     """Where scores are rounded more coarsely than the accuracy, a wider hair gives a lower P."""
     problem, primal, dual = best
     start, looser = Candidate(primal.w, primal.intercept, dual.alpha), accuracy
-    while (looser := 1.5 * looser) < 4 * best.relative_gap < 1e-3:
+    while (
+        problem.loss.kink_at_unit_margin and (looser := 1.5 * looser) < 4 * best.relative_gap < 1e-3
+    ):
         w, b = judge(problem, start, looser).primal[:2]
         best = best.merged(certificate_at(problem, w, b, dual.alpha, accuracy))
     return best

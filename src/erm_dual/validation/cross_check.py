@@ -15,18 +15,24 @@ from erm_dual.solving.choice import CONIC, FORMS, NATIVE, as_backend
 from erm_dual.solving.solve import check_options, solve_quietly
 from erm_dual.text import Printable, table
 
+_LEGEND = "recovery is |w - w(alpha)| / |w|, and agreement is |w - the best route's w| / |w|."
+
 
 @dataclass(frozen=True, repr=False)
 class CrossCheck(Printable):
     """The solutions by route, such as "sdca" or "osqp dual", and what is wrong with any of them."""
 
     solutions: dict[str, Solution]
-    seconds: dict[str, float]
+    seconds: dict[str, float]  #: by route, without compiling
     skipped: dict[str, str]  #: the reason, for each route that does not apply
 
     @property
     def ok(self) -> bool:
+        """Whether at least one route ran, and none failed."""
         return bool(self.solutions) and not self.failures
+
+    def __bool__(self) -> bool:
+        return self.ok  # so that `assert ed.cross_check(problem)` checks something
 
     @property
     def best(self) -> Solution:
@@ -40,27 +46,15 @@ class CrossCheck(Printable):
         return {route: fault for route, fault in faults.items() if fault}
 
     def _fault(self, solution: Solution) -> str | None:
-        best = self.best
+        best, faults = self.best, ", ".join(solution.kkt.failures)
         if solution.status == "not_converged":
-            return (
-                f"not converged; it fails {', '.join(solution.kkt.failures) or 'only by rounding'}"
-            )
+            return f"not converged; it fails {faults or 'only by rounding'}"
         if solution.status == "infeasible":
-            return (
-                "infeasible, but another route has a feasible point"
-                if best.status == "optimal"
-                else None
-            )
-        if not solution.kkt.ok:
-            return f"it fails {', '.join(solution.kkt.failures)}"
-        # Strong convexity puts each w within sqrt(2 gap / lam) of the optimum.
-        radii = [
-            math.sqrt(
-                abs(s.certificate.gap) + s.certificate.doubt + 1e-14 * s.certificate.primal.value
-            )
-            for s in (solution, best)
-        ]
-        if math.sqrt(_distance(solution, best.certificate.primal.w)) > sum(radii):
+            is_refuted = best.status == "optimal"
+            return "infeasible, but another route has a feasible point" if is_refuted else None
+        if faults:
+            return f"it fails {faults}"
+        if _distance(solution, best.certificate.primal.w) > _radius(solution) + _radius(best):
             return "its w is further from the best one than their gaps allow"
         return None
 
@@ -81,32 +75,30 @@ class CrossCheck(Printable):
     def _figures(self, solution: Solution) -> list[str]:
         if solution.status == "infeasible":
             return ["-"] * 8
-        kkt = solution.kkt
+        kkt, size = solution.kkt, math.sqrt(solution.certificate.penalty or 1.0)
+        constraints = (kkt.primal_feasibility, kkt.dual_feasibility, kkt.intercept_balance)
         residuals = [
             solution.relative_gap,
-            max(
-                kkt.primal_feasibility.value,
-                kkt.dual_feasibility.value,
-                kkt.intercept_balance.value,
-            ),
+            max(constraint.value for constraint in constraints),
             kkt.stationarity.value,
             kkt.complementary_slackness.value,
-            *(
-                math.sqrt(_distance(solution, other) / (solution.certificate.penalty or 1.0))
-                for other in (solution.certificate.dual.w, self.best.certificate.primal.w)
-            ),
+            _distance(solution, solution.certificate.dual.w) / size,
+            _distance(solution, self.best.certificate.primal.w) / size,
         ]
         values = [f"{solution.primal_value:.9g}", f"{solution.dual_value:.9g}"]
         return values + [f"{residual:.0e}" if residual else "0" for residual in residuals]
 
 
 def _distance(solution: Solution, w: Floats) -> float:
-    """(lam/2) |difference|^2, in H's norm or between functions in the kernel's."""
-    problem = solution.problem
-    return problem.lam / 2 * problem.metric.square_norm(solution.certificate.primal.w - w)
+    """sqrt(lam/2) |difference|, in H's norm or between functions in the kernel's."""
+    problem, primal, _ = solution.certificate
+    return math.sqrt(max(problem.lam / 2 * problem.metric.square_norm(primal.w - w), 0.0))
 
 
-_LEGEND = "recovery is |w - w(alpha)| / |w|, and agreement is |w - the best route's w| / |w|."
+def _radius(solution: Solution) -> float:
+    """By strong convexity, its `_distance` from the optimum is at most this."""
+    proof = solution.certificate
+    return math.sqrt(abs(proof.gap) + proof.doubt + 1e-14 * proof.primal.value)
 
 
 def cross_check(

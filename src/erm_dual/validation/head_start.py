@@ -15,7 +15,7 @@ from erm_dual.solving.choice import able_backend
 
 
 @dataclass(frozen=True)
-class FromAnAnswer:
+class HeadStart:
     """Offers the answer itself, which may need no more work, and then goes on from it by "auto"."""
 
     answer: Candidate
@@ -48,12 +48,8 @@ def _may_be_proof(problem: Problem, start: Candidate, gap: float) -> bool:
     """The gap is at least (lam/2) |w - w(alpha)|^2, which is quicker to find."""
     if start.w is None or start.alpha is None:
         return False
-    return (
-        problem.lam
-        / 2
-        * problem.metric.square_norm(start.w - problem.recover(start.alpha, start.w))
-        <= gap
-    )
+    residual = start.w - problem.recover(start.alpha, start.w)
+    return problem.lam / 2 * problem.metric.square_norm(residual) <= gap
 
 
 def _completed(problem: Problem, answer: Candidate) -> tuple[Candidate, float]:

@@ -1,4 +1,4 @@
-"""Evaluates someone else's point as it is given, with one exception.
+"""Bounds on P or D at someone else's point, which is taken as it is given, with one exception.
 
 A sound solver misses constraints by its own tolerance. So where a point misses one by no more than
 `tol`, relative to its size, the feasible point next to it is evaluated, and a remark says so.
@@ -14,10 +14,10 @@ from erm_dual.certificate.certificate import BALANCE_TOLERANCE, Certificate
 from erm_dual.certificate.evaluation import certificate_at
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.kkt import row_residuals
-from erm_dual.validation.bracket import Bracket, uncertainty
+from erm_dual.validation.bracket import Bracket, value_bounds
 
 
-class Admitted(NamedTuple):
+class Objective(NamedTuple):
     """least <= P(w, b) <= most, or the same of D(alpha). An infeasible point has both infinite."""
 
     certificate: Certificate  #: the point, with the optimum's other half
@@ -26,32 +26,34 @@ class Admitted(NamedTuple):
     remark: str
 
 
-def admit_primal(bracket: Bracket, w: Floats, b: float, tol: float) -> Admitted:
+def primal_objective(bracket: Bracket, w: Floats, b: float, tol: float) -> Objective:
     problem, remarks = bracket.problem, []
     if problem.separable is not None and ((inside := problem.separable.clip(w)) != w).any():
         j = int(np.abs(inside - w).argmax())
         remark = f"w[{j}] is beyond its bound, {inside[j]:g}, by {abs(inside[j] - w[j]):.2g}"
-        if abs(inside[j] - w[j]) > tol * _size_of_w(bracket):
-            return Admitted(_at(bracket, w, b), math.inf, math.inf, remark)
+        if not _is_slight(bracket, inside - w, tol):
+            return Objective(_at(bracket, w, b), math.inf, math.inf, remark)
         w, remarks = inside, [f"{remark}, which is within tol, so w was clipped"]
     point, is_near = _at(bracket, w, b), False
     if problem.has_hard_margin and point.primal.value == math.inf:
         point, is_near, remark = _with_margins_met(bracket, point, tol)
         remarks.append(remark)
-    if (value := point.primal.value) == math.inf:
-        return Admitted(
-            point, 0.0 if is_near else value, value, "; ".join(remarks) or "P overflows"
-        )
-    error = uncertainty(point, value, bracket.accuracy)
-    return Admitted(point, value - error, value + error, "; ".join(remarks))
+    least, most = value_bounds(point, point.primal.value, bracket.accuracy)
+    if most == math.inf:
+        least, remarks = 0.0 if is_near else least, remarks or ["P overflows"]
+    return Objective(point, least, most, "; ".join(remarks))
 
 
-def _size_of_w(bracket: Bracket) -> float:
-    """That of the optimum or, if it is 0, of a w whose scores are as large as the targets."""
+def _is_slight(bracket: Bracket, move: Floats, tol: float) -> bool:
+    """Beside the optimal w, and beside the scores too, since a large column has a small weight."""
     problem, best, _ = bracket.certificate
-    if best.w.any():
-        return float(np.abs(best.w).max())
-    return math.sqrt(float((problem.y**2).sum()) / (problem.design.magnitudes[0] or 1.0))
+    squares = float((problem.y**2).sum())
+    # If the optimum is 0, take a w whose scores are as large as the targets.
+    size = np.abs(best.w).max() or math.sqrt(squares / (problem.design.magnitudes[0] or 1.0))
+    if np.abs(move).max() > tol * size:
+        return False
+    moved = float((problem.design.scores(move) ** 2).sum())
+    return moved <= tol * (squares + float((best.scores**2).sum()))
 
 
 def _at(bracket: Bracket, w: Floats, b: float) -> Certificate:
@@ -80,7 +82,7 @@ def _with_margins_met(
     return point, shortfall <= tol, remark
 
 
-def admit_dual(bracket: Bracket, alpha: Floats, tol: float) -> Admitted:
+def dual_objective(bracket: Bracket, alpha: Floats, tol: float) -> Objective:
     (problem, best, _), accuracy = bracket.certificate, bracket.accuracy
     point = certificate_at(problem, best.w, best.intercept, alpha, accuracy)
     miss, remark = _worst_miss(point)
@@ -88,7 +90,7 @@ def admit_dual(bracket: Bracket, alpha: Floats, tol: float) -> Admitted:
     if needs_repair and miss <= max(tol, BALANCE_TOLERANCE):
         repaired = judge(problem, Candidate(best.w, best.intercept, alpha), accuracy).dual
         if repaired.size == 0 and bracket.low > 0:  # it found nothing nearer than alpha = 0
-            return Admitted(point, -math.inf, math.inf, remark)
+            return Objective(point, -math.inf, math.inf, remark)
         point = point._replace(dual=repaired)
         remark += ", which is within tol, so the feasible alpha next to it was judged"
     remark = remark if miss > BALANCE_TOLERANCE else ""
@@ -97,9 +99,9 @@ def admit_dual(bracket: Bracket, alpha: Floats, tol: float) -> Admitted:
     # Another mu may restore the balance of a free direction, but not that of the intercept.
     if problem.separable is not None and dual._replace(free_imbalance=0.0).is_balanced:
         most = max(value, _ceiling(point))
-    error = uncertainty(point, most, accuracy)
+    least, most = value_bounds(point, value, accuracy)[0], value_bounds(point, most, accuracy)[1]
     remark = remark or ("D overflows" if most == -math.inf else "")
-    return Admitted(point, value - error, most + error, remark)
+    return Objective(point, least, most, remark)
 
 
 def _ceiling(point: Certificate) -> float:

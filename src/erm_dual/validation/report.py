@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from erm_dual.arrays import Floats, is_chunked
-from erm_dual.certificate.certificate import Certificate
+from erm_dual.arrays import Floats
+from erm_dual.certificate.certificate import Certificate, PrimalPoint
 from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.kkt import KKT, Residual, kkt_residuals
 from erm_dual.problem import Problem
 from erm_dual.text import Printable, table
-from erm_dual.validation.bracket import FINEST, Bracket, find_optimum, with_row_cache
+from erm_dual.validation.bracket import Bracket, with_row_cache
 from erm_dual.validation.diagnosis.digits import note_on_digits
-from erm_dual.validation.diagnosis.inquiry import Diagnosis, diagnose
+from erm_dual.validation.diagnosis.hypothesis import Diagnosis
+from erm_dual.validation.diagnosis.inquiry import diagnose
 from erm_dual.validation.diagnosis.other_lam import implied_lam
 from erm_dual.validation.verdict import VERDICTS, Bounds, Judgement, Verdict
 
@@ -26,55 +27,63 @@ class Certification(Printable):
 
     answer: Candidate
     tol: float
-    primal: Judgement | None  #: of (w, b), if w was given
-    dual: Judgement | None  #: of alpha, if it was given
+    judgements: dict[str, Judgement]  #: of "w" with b, and of "alpha", whichever were given
     bracket: Bracket  #: of P*, only as close as the verdict needed
-    time_limit: float | None
 
     @property
     def problem(self) -> Problem:
         return self.bracket.problem
 
     @cached_property
-    def reference(self) -> Bracket:
-        """Our optimum, to tol / 20 or better."""
-        known, accuracy = self.bracket, self.tol / 20
-        if known.is_infeasible or not known.is_reached or known.accuracy <= max(accuracy, FINEST):
-            return known
-        return find_optimum(self.problem, accuracy, known.point, self.time_limit)
+    def _best(self) -> Bracket:
+        return self.bracket.narrowed(self.tol / 20)
 
     @property
-    def _judgements(self) -> dict[str, Judgement]:
-        halves = {"w": self.primal, "alpha": self.dual}
-        return {name: half for name, half in halves.items() if half is not None}
+    def primal(self) -> Judgement | None:
+        """The judgement of (w, b), if w was given."""
+        return self.judgements.get("w")
+
+    @property
+    def dual(self) -> Judgement | None:
+        """The judgement of alpha, if it was given."""
+        return self.judgements.get("alpha")
+
+    @property
+    def _first(self) -> Judgement:
+        return next(iter(self.judgements.values()))
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"  # so that `assert ed.certify(...)` checks something
 
     @property
     def verdict(self) -> Verdict:
         """The worse of the verdicts on w and on alpha."""
-        return max((half.verdict for half in self._judgements.values()), key=VERDICTS.index)
+        return max((half.verdict for half in self.judgements.values()), key=VERDICTS.index)
 
     @property
     def suboptimality(self) -> Bounds:
         """Bounds on (P(w, b) - P*) / P*; from alpha alone, on (P* - D(alpha)) / P*."""
-        return next(iter(self._judgements.values())).suboptimality
+        return self._first.suboptimality
 
     @property
     def absolute_suboptimality(self) -> Bounds:
-        return next(iter(self._judgements.values())).absolute_suboptimality
+        """Bounds on the difference itself, on the scale that the problem reports."""
+        return self._first.absolute_suboptimality
 
     @property
     def optimal_value(self) -> Bounds:
-        best, scale = self.reference, self.problem.scale
+        """Bounds on P*, on the scale that the problem reports."""
+        best, scale = self._best, self.problem.scale
         return Bounds(float(scale * best.low), float(scale * best.high))
 
     @cached_property
     def kkt(self) -> KKT:
         """The residuals of the answer, with our optimum standing in for a half that it lacks."""
-        _, primal, dual = self.reference.certificate
-        primal = self.primal.certificate.primal if self.primal else primal
-        dual = self.dual.certificate.dual if self.dual else dual
+        _, primal, dual = self._best.certificate
+        for point in (half.point for half in self.judgements.values()):
+            primal, dual = (point, dual) if isinstance(point, PrimalPoint) else (primal, point)
         # Their shares of the gap add up, and each half may use all of tol.
-        tol = len(self._judgements) * self.tol
+        tol = len(self.judgements) * self.tol
         return kkt_residuals(Certificate(self.problem, primal, dual), tol)
 
     @property
@@ -82,68 +91,63 @@ class Certification(Printable):
         """How far w is from w(alpha), if both were given. It holds whenever both pass."""
         return self.kkt.stationarity if self.primal and self.dual else None
 
-    @property
-    def _w(self) -> Floats:
-        if self.primal is not None:
-            return self.primal.certificate.primal.w
-        return self._judgements["alpha"].certificate.dual.w
-
     def _norm(self, w: Floats) -> float:
         return math.sqrt(max(self.problem.metric.square_norm(w), 0.0))
 
     @cached_property
     def distance(self) -> Bounds:
         """Bounds on |w - w*| in the norm of H or of the kernel; from alpha alone, for w(alpha)."""
-        best = self.reference
+        best = self._best
         # By strong convexity, (lam/2) |w - w*|^2 <= P(w) - P* for our own w.
         radius = math.sqrt(2 * (best.high - best.low) / self.problem.lam)
-        apart = self._norm(self._w - best.certificate.primal.w)
+        apart = self._norm(self._first.point.w - best.certificate.primal.w)
         return Bounds(max(apart - radius, 0.0), apart + radius)
 
     @cached_property
     def changed_predictions(self) -> int | None:
         """On how many rows of positive weight (w, b) and our optimum give different labels."""
+        theirs, ours = self._first.point, self._best.certificate.primal
         has_labels = bool((np.abs(self.problem.y) == 1).all())  # least squares on signs has too
-        if self.primal is None or not has_labels or self.reference.high == math.inf:
+        if not (isinstance(theirs, PrimalPoint) and has_labels and ours.value < math.inf):
             return None
-        theirs, ours = self.primal.certificate.primal, self.reference.certificate.primal
         differs = (theirs.scores > 0) != (ours.scores > 0)
         return int(np.count_nonzero(differs & (self.problem.sample_weight > 0)))
 
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
         """Why a failing answer fails. It takes a few more solves."""
-        if self.verdict != "fail" or self.reference.is_infeasible:
+        if self.verdict != "fail" or self._best.is_infeasible:
             return None
-        return diagnose(self.reference, [*self._judgements.values()], self.tol, self.time_limit)
+        return diagnose(self._best, [*self.judgements.values()], self.tol)
 
     @cached_property
     def lam_ratio(self) -> float:
         """An estimate, not a proof: the lam that suits the answer best, over the problem's."""
-        cached = self.reference.of(with_row_cache(self.problem))
-        return implied_lam(cached, self.answer, self.time_limit) / self.problem.lam
+        cached = self._best.of(with_row_cache(self.problem))
+        return implied_lam(cached, self.answer) / self.problem.lam
 
     @cached_property
     def notes(self) -> list[str]:
-        notes = [half.remark for half in self._judgements.values() if half.remark]
-        if self.verdict == "pass" or self.reference.is_infeasible:
+        """Remarks on a constraint that is missed, on too few digits, or on being undecided."""
+        notes = [half.remark for half in self.judgements.values() if half.remark]
+        if self.verdict == "pass" or self._best.is_infeasible:
             return notes
-        if self.verdict == "undecided" and not self.reference.is_reached:
+        if self.verdict == "undecided" and not self._best.is_reached:
             low, high = self.optimal_value
             notes.append(f"P* could be bracketed no closer than [{low:.15g}, {high:.15g}]")
         elif self.verdict == "undecided":
             notes.append("the suboptimality is too close to tol to tell on which side it lies")
-        for half in self._judgements.values():
-            if half.verdict != "pass" and not is_chunked(half.given.alpha):
-                notes += note_on_digits(self.reference, half.given, self.tol)
+        for half in self.judgements.values():
+            if half.verdict != "pass":
+                notes += note_on_digits(self._best, half.given, self.tol)
         return notes
 
     def as_dict(self) -> dict[str, Any]:
         """The attributes as plain numbers, text, lists and dictionaries."""
         names = ["verdict", "tol", "suboptimality", "absolute_suboptimality", "optimal_value"]
         plain = {name: getattr(self, name) for name in names}
+        shown = ("verdict", "suboptimality", "absolute_suboptimality", "value")
         for name, half in (("primal", self.primal), ("dual", self.dual)):
-            shown = ("verdict", "suboptimality", "absolute_suboptimality", "value")
             plain[name] = half and {key: getattr(half, key) for key in shown}
         residuals = {name: asdict(r) | {"ok": r.ok} for name, r in self.kkt.items()}
         plain |= {
@@ -161,14 +165,14 @@ class Certification(Printable):
 
     def _details(self) -> str:
         rows = []
-        for name, half in self._judgements.items():
+        for name, half in self.judgements.items():
             figure = "(P - P*) / P*" if name == "w" else "(P* - D) / P*"
             bounds = f"{half.suboptimality} (absolute: {half.absolute_suboptimality})"
             rows.append([name, f"{half.verdict}; {figure} is {bounds}"])
         if self.consistency:
             rows.append(["w, w(alpha)", "consistent" if self.consistency.ok else "inconsistent"])
-        if self.reference.high < math.inf:
-            size = self._norm(self.reference.certificate.primal.w)
+        if self._best.high < math.inf:
+            size = self._norm(self._best.certificate.primal.w)
             rows.append(["P*", f"{self.optimal_value.upper:.10g}"])
             rows.append(["|w - w*|", f"{self.distance}, where |w*| is {size:.3g}"])
         if self.changed_predictions is not None:

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from erm_dual.certificate.certificate import Certificate
+from erm_dual.certificate.certificate import DualPoint, PrimalPoint
 from erm_dual.certificate.judge import Candidate
 from erm_dual.validation.bracket import Bracket
-from erm_dual.validation.objectives import Admitted, admit_dual, admit_primal
+from erm_dual.validation.objectives import Objective, dual_objective, primal_objective
 
 Verdict = Literal["pass", "undecided", "fail"]
 #: From the best to the worst.
@@ -39,7 +39,7 @@ class Judgement:
     suboptimality: Bounds  #: over P*
     absolute_suboptimality: Bounds  #: on the scale that the problem reports
     value: float  #: P(w, b) or D(alpha), on that scale
-    certificate: Certificate  #: the point that was scored, with the optimum's other half
+    point: PrimalPoint | DualPoint  #: as it was scored
     remark: str = ""  #: on a constraint that the point misses
 
     @property
@@ -50,33 +50,39 @@ class Judgement:
 @np.errstate(all="ignore")
 def judge_half(bracket: Bracket, half: Candidate, tol: float) -> Judgement:
     """Judge (w, b) if there is a w, or else alpha."""
+    point: PrimalPoint | DualPoint
     if half.w is not None:
-        point = admit_primal(bracket, half.w, half.intercept, tol)
-        value, (relative, absolute) = point.certificate.primal.value, _excess(bracket, point)
+        objective = primal_objective(bracket, half.w, half.intercept, tol)
+        point, (relative, absolute) = objective.certificate.primal, _excess(bracket, objective)
     else:
         assert half.alpha is not None
-        point = admit_dual(bracket, half.alpha, tol)
-        value, (relative, absolute) = point.certificate.dual.value, _deficit(bracket, point)
-    remark = point.remark
+        objective = dual_objective(bracket, half.alpha, tol)
+        point, (relative, absolute) = objective.certificate.dual, _deficit(bracket, objective)
+    remark = objective.remark
     if bracket.is_infeasible:
         relative, absolute = _INFINITE, _INFINITE
         remark = "; ".join(filter(None, [remark, "no hyperplane meets the constraints"]))
     elif bracket.certificate.is_perfect_fit and absolute.upper < math.inf:
         relative, remark = _INFINITE, "P* is 0, so all but rounding error is infinitely far from it"
-        if absolute.lower == 0 or (half.w is not None and point.certificate.is_perfect_fit):
+        if absolute.lower == 0 or (half.w is not None and _is_only_rounding(bracket, objective)):
             relative, remark = Bounds(0.0, 0.0), "P* is 0, and this differs from it by rounding"
     verdict: Verdict = "fail" if relative.lower > tol else "undecided"
     if relative.lower <= relative.upper <= tol:
         verdict = "pass"
     scale = bracket.problem.scale
-    relative, absolute = (
-        Bounds(*map(float, relative)),
-        Bounds(*(float(x * scale) for x in absolute)),
-    )
-    return Judgement(half, verdict, relative, absolute, value * scale, point.certificate, remark)
+    relative = Bounds(*map(float, relative))
+    absolute = Bounds(*(float(end * scale) for end in absolute))
+    return Judgement(half, verdict, relative, absolute, point.value * scale, point, remark)
 
 
-def _excess(bracket: Bracket, P: Admitted) -> tuple[Bounds, Bounds]:
+def _is_only_rounding(bracket: Bracket, P: Objective) -> bool:
+    """Whether P is no more than it costs to be off a perfect fit in the scores' last 3 digits."""
+    problem, best, _ = bracket.certificate
+    cost = max(problem.risk(best.scores * (1 + off)) for off in (-1e-13, 1e-13))
+    return P.certificate.is_perfect_fit or P.certificate.primal.value <= cost < math.inf
+
+
+def _excess(bracket: Bracket, P: Objective) -> tuple[Bounds, Bounds]:
     """P - P*, over P* and as it is."""
     if P.least == math.inf:
         return _INFINITE, _INFINITE
@@ -84,7 +90,7 @@ def _excess(bracket: Bracket, P: Admitted) -> tuple[Bounds, Bounds]:
     return Bounds(_ratio(lower, bracket.high), _ratio(upper, bracket.low)), Bounds(lower, upper)
 
 
-def _deficit(bracket: Bracket, D: Admitted) -> tuple[Bounds, Bounds]:
+def _deficit(bracket: Bracket, D: Objective) -> tuple[Bounds, Bounds]:
     """P* - D. Over P* it is monotone in P*, so its extremes are at the ends of the bracket."""
     if D.most == -math.inf:
         return _INFINITE, _INFINITE

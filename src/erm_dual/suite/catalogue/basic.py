@@ -24,16 +24,12 @@ def basic_cases() -> Iterator[Case]:
 
 
 def _for_every_loss(loss: str) -> Iterator[Case]:
-    yield (
-        Draft("plain", loss)
-        .with_weighty_ends()
-        .case(
-            _GRADE,
-            f"The {loss} loss alone: catches a wrong formula, parameter or box, and any slip in"
-            " lam, such as a sum for a mean, a missing 1/2, or n - 1 for n.",
-        )
+    yield Draft("plain", loss, outliers=True).case(
+        _GRADE,
+        f"The {loss} loss alone: catches a wrong formula, parameter or box, and any slip in"
+        " lam, such as a sum for a mean, a missing 1/2, or n - 1 for n.",
     )
-    draft = Draft("intercept", loss, offset=1.0).with_weighty_ends()
+    draft = Draft("intercept", loss, offset=1.0, outliers=True)
     draft.X += 0.5
     yield draft.case(
         _GRADE,
@@ -49,7 +45,7 @@ def _for_every_loss(loss: str) -> Iterator[Case]:
     elif not draft.is_classification:
         draft.y = draft.y + np.where(draft.y < 0, -1.0, 2.0)
     yield draft.case(_GRADE, about, lam=3.0, sample_weight=draft.weights())
-    draft = Draft("weighted_intercept", loss, offset=1.0).with_weighty_ends()
+    draft = Draft("weighted_intercept", loss, offset=1.0, outliers=True)
     yield draft.case(
         _GRADE,
         "Weights with an intercept: catches a mean over n rows where the weights' sum belongs, and"

@@ -20,13 +20,26 @@ _PARAMETERS = {"gamma": 0.6, "delta": 0.7, "quantile": 0.3, "epsilon": 0.25}
 class Draft:
     """X, y and the other entries of a problem file, for a case of this name."""
 
-    def __init__(self, name: str, loss: str, n: int = 20, d: int = 6, offset: float = 0.0) -> None:
+    def __init__(
+        self,
+        name: str,
+        loss: str,
+        n: int = 20,
+        d: int = 6,
+        offset: float = 0.0,
+        outliers: bool = False,
+    ) -> None:
+        """`offset` skews the targets. `outliers` makes every loss heed the first and last row."""
         self.name, self.loss = f"{loss}_{name}", loss
         self.random = np.random.RandomState(zlib.crc32(self.name.encode()))
         self.is_classification = BY_NAME[loss].classification
         self.X = self.normal(n, d)
         scores = self.X @ self.random.normal(size=d) / np.sqrt(d)
         self.y = self._targets(scores, offset)
+        if outliers and not self.is_classification:
+            self.y[[0, -1]] += 3.0, 2.0
+        elif outliers and loss != "hard_margin":
+            self.y[[0, -1]] *= -1
 
     def normal(self, *shape: int) -> Floats:
         return np.round(64 * self.random.normal(size=shape)) / 64
@@ -43,14 +56,6 @@ class Draft:
             return np.round(scores + 2 * offset + noise, 3)
         noisy = scores + noise * (self.loss != "hard_margin")
         return np.where(noisy + offset * noisy.std() / 2 > 0, 1.0, -1.0)
-
-    def with_weighty_ends(self) -> "Draft":
-        """Make the first and the last row outliers, which no loss overlooks."""
-        if self.loss == "poisson" or not self.is_classification:
-            self.y[[0, -1]] += 3.0, 2.0
-        elif self.loss != "hard_margin":
-            self.y[[0, -1]] *= -1
-        return self
 
     def case(self, grade: str, about: str, lam: float = 0.4, **entries: Any) -> Case:
         data = {

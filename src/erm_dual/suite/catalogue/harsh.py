@@ -84,14 +84,10 @@ def badly_scaled_cases() -> Iterator[Case]:
             lam=0.01,
         )
     for loss in ("hinge", "logistic", "absolute"):
-        yield (
-            Draft("tiny_lam", loss, n=40, d=3)
-            .with_weighty_ends()
-            .case(
-                "badly_scaled",
-                "With lam = 1e-7, w(alpha) is a small difference of large terms, and loses digits.",
-                lam=1e-7,
-            )
+        yield Draft("tiny_lam", loss, n=40, d=3, outliers=True).case(
+            "badly_scaled",
+            "With lam = 1e-7, w(alpha) is a small difference of large terms, and loses digits.",
+            lam=1e-7,
         )
     for loss in ("logistic", "exponential"):
         draft = Draft("huge_margin", loss)

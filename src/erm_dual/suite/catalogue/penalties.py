@@ -36,17 +36,13 @@ def _with_metrics() -> Iterator[Case]:
 def _with_kernels() -> Iterator[Case]:
     rbf = {"name": "rbf", "gamma": 0.5}
     for loss in ("hinge", "logistic", "hard_margin", "epsilon_insensitive", "poisson"):
-        yield (
-            Draft("rbf", loss, n=14, d=3, offset=1.0)
-            .with_weighty_ends()
-            .case(
-                _GRADE,
-                "exp(-gamma |x - x'|^2) with an intercept: catches a halved or inverted gamma,"
-                " and alpha returned for coef = s alpha / (lam S).",
-                lam=0.15,
-                intercept=True,
-                kernel=rbf,
-            )
+        yield Draft("rbf", loss, n=14, d=3, offset=1.0, outliers=True).case(
+            _GRADE,
+            "exp(-gamma |x - x'|^2) with an intercept: catches a halved or inverted gamma,"
+            " and alpha returned for coef = s alpha / (lam S).",
+            lam=0.15,
+            intercept=True,
+            kernel=rbf,
         )
     for loss in ("hinge", "squared"):
         draft = Draft("weighted_rbf", loss, n=14, d=3)
@@ -62,7 +58,7 @@ def _with_kernels() -> Iterator[Case]:
         "exp(-gamma |x - x'|_1): catches the Euclidean norm in place of the sum.",
         kernel={"name": "laplacian", "gamma": 0.5},
     )
-    draft = Draft("polynomial", "hinge", n=14, d=4).with_weighty_ends()
+    draft = Draft("polynomial", "hinge", n=14, d=4, outliers=True)
     draft.X = np.round(8 * draft.X) / 8  # the kernel's values are then exact in float32 too
     yield draft.case(
         _GRADE,
@@ -79,14 +75,10 @@ def _with_free_directions() -> Iterator[Case]:
         "A singular H, which leaves straight lines in w free: catches a pseudo-inverse of H.",
         H=differences.T @ differences,
     )
-    yield (
-        Draft("unpenalized_column", "hinge")
-        .with_weighty_ends()
-        .case(
-            "degenerate",
-            "A zero on H's diagonal frees that column like an intercept: catches a division by it.",
-            H=np.diag([0.0, 1.0, 1.0, 2.0, 1.0, 0.5]),
-        )
+    yield Draft("unpenalized_column", "hinge", outliers=True).case(
+        "degenerate",
+        "A zero on H's diagonal frees that column like an intercept: catches a division by it.",
+        H=np.diag([0.0, 1.0, 1.0, 2.0, 1.0, 0.5]),
     )
 
 

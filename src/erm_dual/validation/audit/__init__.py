@@ -1,6 +1,6 @@
-"""`audit`: certify a fitted scikit-learn estimator against the objective that it minimizes."""
+"""`audit`: certify a fitted estimator against the objective that it minimizes."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from erm_dual.text import table
@@ -14,7 +14,7 @@ from erm_dual.validation.verdict import VERDICTS
 class Audit(Certification):
     """The certification of the estimator's problem; if it has several, of the worst."""
 
-    estimator: str
+    estimator: str  #: the name of its class
     objective: str  #: what the estimator minimizes
     parts: dict[str, Certification]  #: for each class, pair of classes or target
     worst: str  #: the name of the worst part
@@ -42,7 +42,7 @@ def audit(
     *,
     time_limit: float | None = None,
 ) -> Audit:
-    """Prove a fitted scikit-learn estimator within `tol` of its own optimum, or beyond it.
+    """Prove a fitted estimator, scikit-learn's or ours, within `tol` of its optimum or beyond it.
 
     X, y and sample_weight must be those that it was fitted on. `time_limit` is as in `certify`.
     """
@@ -51,5 +51,10 @@ def audit(
         parts[task.name] = certify(task.problem, task.w, task.b, tol=tol, time_limit=time_limit)
         objectives[task.name] = task.objective
     worst = max(parts, key=lambda n: (VERDICTS.index(parts[n].verdict), parts[n].suboptimality))
-    shared = (getattr(parts[worst], field.name) for field in fields(Certification))
-    return Audit(*shared, type(estimator).__name__, objectives[worst], parts, worst)  # type: ignore[call-arg]
+    return Audit(
+        **vars(parts[worst]),
+        estimator=type(estimator).__name__,
+        objective=objectives[worst],
+        parts=parts,
+        worst=worst,
+    )

@@ -6,80 +6,82 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from erm_dual import kernels, losses
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.problem import Problem
-from erm_dual.validation.audit.task import (
+from erm_dual.validation.audit.sample import (
     Sample,
-    Task,
+    Split,
     class_numbers,
-    dense,
     each_target,
     not_its_data,
-    refusal,
+    pairs,
+    require_rows,
 )
-
-_BY_C = "that is 1 / (C S)"
+from erm_dual.validation.audit.task import BY_C, Task, dense, refusal
 
 
 def svr(estimator: Any, sample: Sample) -> Iterator[Task]:
-    [(name, y, weights)], coef = each_target(estimator, sample), np.zeros(len(sample.y))
+    [split], coef = each_target(estimator, sample), np.zeros(len(sample.y))
     coef[_support(estimator, sample)] = dense(estimator.dual_coef_)[0]
-    settings = {"C": estimator.C, "intercept": True, "sample_weight": weights}
     loss, kernel = losses.EpsilonInsensitive(estimator.epsilon), _kernel(estimator, sample.X)
-    problem = Problem(sample.X, y, loss, kernel=kernel, **settings)
-    yield _task(name, problem, coef, estimator.intercept_[0], _BY_C)
+    yield _task(sample, split, loss, kernel, estimator.C, coef, estimator.intercept_[0])
 
 
 def svc(estimator: Any, sample: Sample) -> Iterator[Task]:
-    """One problem for each pair i < j of classes, on their rows alone."""
-    numbers, classes = class_numbers(estimator, sample.y), estimator.classes_.tolist()
-    weights, kernel = (
-        sample.weights * estimator.class_weight_[numbers],
-        _kernel(estimator, sample.X),
-    )
-    if len(estimator.n_support_) < len(classes):
+    """One problem for each pair i < j of classes. C = inf is the hard margin."""
+    numbers, count = class_numbers(estimator, sample.y), len(estimator.classes_)
+    if len(estimator.n_support_) < count:
         raise refusal(estimator, "a class whose weights are all 0", "leave that class out")
+    kernel = _kernel(estimator, sample.X)
     support, duals = _support(estimator, sample), dense(estimator.dual_coef_)
-    if not np.array_equal(numbers[support], np.repeat(range(len(classes)), estimator.n_support_)):
+    if not np.array_equal(numbers[support], np.repeat(range(count), estimator.n_support_)):
         raise not_its_data(estimator, "its support vectors have other labels in y")
-    sign = 1 if len(classes) == 2 else -1  # with more than two classes, i is the positive one
-    for (i, j), b in zip(combinations(range(len(classes)), 2), estimator.intercept_, strict=True):
+    loss, C = ("hard_margin", 1.0) if np.isinf(estimator.C) else ("hinge", estimator.C)
+    sign = 1 if count == 2 else -1  # with more than two classes, i is the positive one
+    splits = pairs(estimator.classes_, numbers, sample.weights * estimator.class_weight_[numbers])
+    for (i, j), split, b in zip(
+        combinations(range(count), 2), splits, estimator.intercept_, strict=True
+    ):
         # A support vector has a coefficient against each of the other classes, in order.
-        coef, rows = np.zeros(len(numbers)), np.flatnonzero((numbers == i) | (numbers == j))
+        coef = np.zeros(len(numbers))
         coef[support] = sign * np.where(numbers[support] == i, duals[j - 1], duals[i])
-        X = sample.X if len(rows) == len(numbers) else sample.X[rows]
-        X = X[:, rows] if estimator.kernel == "precomputed" else X
-        settings = {"C": estimator.C, "intercept": True, "sample_weight": weights[rows]}
-        problem = Problem(X, 2.0 * (numbers[rows] == j) - 1, "hinge", kernel=kernel, **settings)
-        yield _task(f"{classes[j]!r} against {classes[i]!r}", problem, coef[rows], sign * b, _BY_C)
+        yield _task(sample, split, loss, kernel, C, coef[split.rows], sign * b)
 
 
 def kernel_ridge(estimator: Any, sample: Sample) -> Iterator[Task]:
-    if not _are_equal(estimator.X_fit_, sample.X):
-        raise not_its_data(estimator, "X differs from the X_fit_ that it kept")
-    coefs = dense(estimator.dual_coef_).reshape(len(sample.y), -1).T
-    alphas, kernel = (
-        np.broadcast_to(np.ravel(estimator.alpha), len(coefs)),
+    require_rows(estimator, estimator.X_fit_, sample.X, np.arange(len(sample.y)))
+    if np.min(estimator.alpha) == 0:
+        raise refusal(estimator, "alpha=0", "every problem here has lam > 0")
+    coefs, kernel = (
+        dense(estimator.dual_coef_).reshape(len(sample.y), -1).T,
         _kernel(estimator, sample.X),
     )
-    if alphas.min() == 0:
-        raise refusal(estimator, "alpha=0", "every problem here has lam > 0")
-    for k, (name, y, weights) in enumerate(each_target(estimator, sample, len(coefs))):
-        settings: dict[str, Any] = {
-            "C": 1 / float(alphas[k]),
-            "sample_weight": weights,
-            "kernel": kernel,
-        }
-        problem = Problem(sample.X, y, "squared", **settings)
-        yield _task(name, problem, coefs[k], 0.0, "that is alpha / S")
+    alphas = np.broadcast_to(np.ravel(estimator.alpha), len(coefs))
+    for split, alpha, coef in zip(
+        each_target(estimator, sample, len(coefs)), alphas, coefs, strict=True
+    ):
+        yield _task(sample, split, "squared", kernel, 1 / alpha, coef)._replace(
+            terms="that is alpha / S"
+        )
 
 
-def _task(name: str, problem: Problem, coef: Floats, b: float, terms: str) -> Task:
-    w = problem.design.combine(np.ascontiguousarray(coef)) if problem.kernel is None else coef
-    return Task(name, problem, w, b, terms)
+def _task(
+    sample: Sample,
+    split: Split,
+    loss: Any,
+    kernel: Any,
+    C: float,
+    coef: Floats,
+    b: float | None = None,
+) -> Task:
+    X = split.of(sample.X, isinstance(kernel, kernels.Precomputed))
+    problem = Problem(
+        X, split.y, loss, C=C, intercept=b is not None, sample_weight=split.weights, kernel=kernel
+    )
+    w = problem.design.combine(np.ascontiguousarray(coef)) if kernel is None else coef
+    return Task(split.name, problem, w, b or 0.0, BY_C + ", for C = 1" * problem.has_hard_margin)
 
 
 def _kernel(estimator: Any, X: Matrix) -> kernels.Kernel | None:
@@ -113,17 +115,6 @@ def _support(estimator: Any, sample: Sample) -> Indices:
             reason = "scikit-learn then predicts from the wrong rows; leave those rows out"
             raise refusal(estimator, "zero sample weights and a kernel of your own", reason)
         return np.asarray(estimator.support_, np.intp)
-    for rows in (kept, np.arange(len(sample.y))):
-        if estimator.support_.max() < len(rows):
-            support: Indices = rows[estimator.support_]
-            if _are_equal(vectors, sample.X[support]):
-                return support
-    raise not_its_data(estimator, "its support vectors are not at their places in X")
-
-
-def _are_equal(A: Matrix, B: Matrix) -> bool:
-    """Up to what a pipeline's transforms can round differently from one call to the next."""
-    if A.shape != B.shape:
-        return False
-    A, B = map(sp.csr_array, (A, B)) if sp.issparse(A) or sp.issparse(B) else (A, B)
-    return bool(abs(A - B).max() <= 1e-6 * abs(B).max())
+    support = estimator.support_
+    among_kept = [kept[support]] if support.max() < len(kept) else []
+    return require_rows(estimator, vectors, sample.X, *among_kept, support)

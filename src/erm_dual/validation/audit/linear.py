@@ -1,7 +1,7 @@
 """What scikit-learn's linear models minimize."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,72 +9,68 @@ import numpy as np
 from erm_dual import losses
 from erm_dual.arrays import Floats
 from erm_dual.problem import Problem
-from erm_dual.validation.audit.task import Sample, Task, dense, each_target, one_vs_rest, refusal
+from erm_dual.validation.audit.sample import Sample, Split, class_numbers, each_target, one_vs_rest
+from erm_dual.validation.audit.task import BY_C, Task, dense, refusal
 from erm_dual.validation.bias import with_constant_column
 
 _NO_QUADRATIC = "its penalty has no quadratic part, and every problem here has lam > 0"
 
 
-def linear_svm(estimator: Any, sample: Sample) -> Iterator[Task]:
-    if hasattr(estimator, "epsilon"):
-        loss = losses.BY_NAME[estimator.loss](estimator.epsilon)  # type: ignore[call-arg]
-        return _by_C(estimator, sample, each_target(estimator, sample), loss, is_liblinear=True)
+def linear_svr(estimator: Any, sample: Sample) -> Iterator[Task]:
+    loss = losses.BY_NAME[estimator.loss](estimator.epsilon)  # type: ignore[call-arg]
+    return _by_C(estimator, sample, each_target(estimator, sample), loss, is_liblinear=True)
+
+
+def linear_svc(estimator: Any, sample: Sample) -> Iterator[Task]:
     if estimator.multi_class != "ovr":
         raise refusal(estimator, "multi_class='crammer_singer'", "that loss couples the classes")
     if estimator.penalty != "l2":
         raise refusal(estimator, f"penalty={estimator.penalty!r}", _NO_QUADRATIC)
-    splits = one_vs_rest(estimator, sample, sample.weights)
+    splits = _by_class(estimator, sample, sample.weights)
     return _by_C(estimator, sample, splits, losses.as_loss(estimator.loss), is_liblinear=True)
 
 
 def logistic_regression(estimator: Any, sample: Sample) -> Iterator[Task]:
     is_liblinear, scheme = estimator.solver == "liblinear", getattr(estimator, "multi_class", "")
     if scheme == "multinomial" or (len(estimator.classes_) > 2 and not is_liblinear):
-        raise refusal(
-            estimator,
-            "the multinomial loss",
-            "it couples the classes. OneVsRestClassifier(LogisticRegression()) can be audited",
-        )
+        reason = "it couples the classes. OneVsRestClassifier(LogisticRegression()) can be audited"
+        raise refusal(estimator, "the multinomial loss", reason)
     penalty = getattr(estimator, "penalty", "deprecated")
     ratio = {"l2": 0.0, "l1": 1.0}.get(penalty, estimator.l1_ratio or 0.0)
     if penalty is None or math.isinf(estimator.C) or ratio == 1:
         raise refusal(estimator, "an l1 penalty" if ratio == 1 else "no penalty", _NO_QUADRATIC)
-    splits = one_vs_rest(estimator, sample, sample.weights)
+    splits = _by_class(estimator, sample, sample.weights)
     return _by_C(estimator, sample, splits, losses.Logistic(), is_liblinear, ratio)
 
 
 def ridge(estimator: Any, sample: Sample) -> Iterator[Task]:
     count = len(np.atleast_2d(estimator.coef_))
-    splits: Iterable[Any]
+    splits: Iterable[Split]
     if not hasattr(estimator, "classes_"):
         splits = each_target(estimator, sample, count)
     elif sample.y.size > len(sample.y):
         raise refusal(estimator, "several labels for each row", "audit each label's own model")
     else:
-        splits = one_vs_rest(estimator, sample, weighs_the_rest=True)
-    alphas = np.broadcast_to(np.ravel(estimator.alpha), count)
-    if alphas.min() == 0:
+        splits = _by_class(estimator, sample, weighs_the_rest=True)
+    if np.min(estimator.alpha) == 0:
         raise refusal(estimator, "alpha=0", _NO_QUADRATIC)
     options: dict[str, Any] = {"bounds": (0.0, math.inf)} if estimator.positive else {}
     terms = "that is alpha / S" + ", and w >= 0" * estimator.positive
-    return _tasks(
-        estimator, sample, splits, losses.Squared(), lambda k, S: alphas[k] / S, terms, **options
-    )
+    return _tasks(estimator, sample, splits, losses.Squared(), estimator.alpha, terms, **options)
 
 
 def poisson(estimator: Any, sample: Sample) -> Iterator[Task]:
     if estimator.alpha == 0:
         raise refusal(estimator, "alpha=0", _NO_QUADRATIC)
-    splits, lam = each_target(estimator, sample), estimator.alpha
-    return _tasks(estimator, sample, splits, losses.Poisson(), lambda *_: lam, "that is alpha")
+    splits, strength = each_target(estimator, sample), estimator.alpha * sample.weights.sum()
+    return _tasks(estimator, sample, splits, losses.Poisson(), strength, "that is alpha")
 
 
 def sgd(estimator: Any, sample: Sample) -> Iterator[Task]:
     ratio = {"l2": 0.0, "elasticnet": estimator.l1_ratio}.get(estimator.penalty, 1.0)
     if ratio == 1 or estimator.alpha == 0:
-        raise refusal(
-            estimator, f"penalty={estimator.penalty!r}, alpha={estimator.alpha}", _NO_QUADRATIC
-        )
+        what = f"penalty={estimator.penalty!r}, alpha={estimator.alpha}"
+        raise refusal(estimator, what, _NO_QUADRATIC)
     if estimator.early_stopping:
         raise refusal(estimator, "early_stopping=True", "it does not tell which rows it held out")
     if estimator.loss == "perceptron" or estimator.learning_rate in ("pa1", "pa2"):
@@ -82,10 +78,10 @@ def sgd(estimator: Any, sample: Sample) -> Iterator[Task]:
         raise refusal(estimator, what, "that does not seek the minimum of a penalized risk")
     loss, factor = _sgd_loss(estimator.loss, estimator.epsilon)
     is_classifier = hasattr(estimator, "classes_")
-    splits = one_vs_rest(estimator, sample) if is_classifier else each_target(estimator, sample)
+    splits = _by_class(estimator, sample) if is_classifier else each_target(estimator, sample)
     terms = "that is alpha n / S" + " / 4, since its own loss is 4 phi" * (factor == 4)
     strength = estimator.alpha * len(sample.y) / factor
-    return _tasks(estimator, sample, splits, loss, lambda _, S: strength / S, terms, ratio)
+    return _tasks(estimator, sample, splits, loss, strength, terms, ratio)
 
 
 def _sgd_loss(name: str, epsilon: float) -> tuple[losses.Loss, float]:
@@ -97,46 +93,59 @@ def _sgd_loss(name: str, epsilon: float) -> tuple[losses.Loss, float]:
     return losses.as_loss({"log_loss": "logistic", "squared_error": "squared"}.get(name, name)), 1.0
 
 
+def _by_class(
+    estimator: Any, sample: Sample, counts: Floats | None = None, weighs_the_rest: bool = False
+) -> Iterator[Split]:
+    """For "balanced" class weights it counts rows, or else sums `counts` over them."""
+    from sklearn.utils.class_weight import compute_class_weight
+
+    classes, numbers = estimator.classes_, class_numbers(estimator, sample.y)
+    if len(classes) < 2 or len(classes) > max(estimator.coef_.shape[0], 2):
+        raise refusal(estimator, "one class, or one whose weights are all 0", "it left that out")
+    factors = compute_class_weight(
+        estimator.class_weight, classes=classes, y=classes[numbers], sample_weight=counts
+    )
+    weights = sample.weights * factors[numbers]
+    return one_vs_rest(classes, numbers, weights, weights if weighs_the_rest else sample.weights)
+
+
 def _by_C(
     estimator: Any,
     sample: Sample,
-    splits: Iterable[tuple[str, Any, Floats]],
+    splits: Iterable[Split],
     loss: losses.Loss,
     is_liblinear: bool,
     l1_ratio: float = 0.0,
 ) -> Iterator[Task]:
     scaling = estimator.intercept_scaling if is_liblinear and estimator.fit_intercept else None
-    C, terms = estimator.C, "that is 1 / (C S)"
-    return _tasks(
-        estimator, sample, splits, loss, lambda _, S: 1 / (C * S), terms, l1_ratio, scaling
-    )
+    return _tasks(estimator, sample, splits, loss, 1 / estimator.C, BY_C, l1_ratio, scaling)
 
 
 def _tasks(
     estimator: Any,
     sample: Sample,
-    splits: Iterable[tuple[str, Any, Floats]],
+    splits: Iterable[Split],
     loss: losses.Loss,
-    strength: Callable[[int, float], float],
+    strength: Floats | float,
     terms: str,
     l1_ratio: float = 0.0,
     scaling: float | None = None,
     **options: Any,
 ) -> Iterator[Task]:
-    """A task for each row k of `coef_`, whose penalty has the weight `strength(k, S)`."""
+    """A task for each row of `coef_`, whose penalty has the weight `strength` / S."""
     X, W = sample.X, np.atleast_2d(dense(estimator.coef_))
     intercepts = np.broadcast_to(dense(estimator.intercept_), len(W))
     if scaling is not None:
         X, W = with_constant_column(X, scaling), np.column_stack([W, intercepts / scaling])
         intercepts = np.zeros(len(W))
-        terms += (
-            f"; its intercept is penalized, as the weight of a last column equal to {scaling:g}"
-        )
+        terms += "; its intercept is penalized, as the weight of a last column"
+        terms += f" equal to {scaling:g}"
     if l1_ratio:
         terms += ", times 1 - l1_ratio; the rest of that weight goes to |w|_1, which is added"
     options["intercept"] = bool(estimator.fit_intercept) and scaling is None
-    for k, (name, y, weights) in enumerate(splits):
-        total = float(strength(k, weights.sum()))
+    strengths = np.broadcast_to(np.ravel(strength), len(W))
+    for k, (name, y, weights, _) in enumerate(splits):
+        total = float(strengths[k] / weights.sum())
         options |= {"l1": total * l1_ratio} if l1_ratio else {}
         problem = Problem(X, y, loss, lam=total * (1 - l1_ratio), sample_weight=weights, **options)
         yield Task(name, problem, W[k], intercepts[k], terms)

@@ -10,7 +10,8 @@ from erm_dual.errors import InputError
 from erm_dual.losses import Loss, as_loss
 from erm_dual.problem import checks
 from erm_dual.text import Printable, table
-from erm_dual.validation.check_loss.identities import IDENTITIES, Counterexample, Probe
+from erm_dual.validation.check_loss.identities import IDENTITIES
+from erm_dual.validation.check_loss.probe import Counterexample, Probe
 
 _TARGETS = (-2.5, -1.0, 0.0, 0.3, 1.0, 2.0, 6.0)
 

@@ -1,87 +1,19 @@
 """The identities that tie a loss's methods to its `value`, each tested by brute-force search."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.compiled import loss_calls
-from erm_dual.losses import Loss
-from erm_dual.losses.code import compile_loss
+from erm_dual.validation.check_loss.probe import Counterexample, Probe, argmax
 
-_POINTS = 600
-#: A search covers about +-1e7, and finds a maximum to within this share of 1 + its size.
-_REACH, _SLACK = 17.0, 1e-6
+#: A search finds a maximum to within this share of 1 + its size.
+_SLACK = 1e-6
 _ROUNDING = 1e-10
 
 
-class Counterexample(NamedTuple):
-    fault: str
-    values: dict[str, float]
-
-    def __str__(self) -> str:
-        shown = ", ".join(f"{name} = {value:.9g}" for name, value in self.values.items())
-        return f"{self.fault}: {shown}" if shown else self.fault
-
-
-class Probe:
-    """The compiled loss, as solvers see it, and random points (z, y, alpha) to try it at."""
-
-    def __init__(self, loss: Loss, targets: Floats, random: np.random.Generator) -> None:
-        self.loss, self.code, self.random = loss, compile_loss(loss), random
-        self.y = random.choice(targets, _POINTS)
-        self.z = self.y * random.integers(2, size=_POINTS) + self.spread() * random.normal(
-            size=_POINTS
-        )
-        self.low, self.high = loss_calls.bounds(self.code, self.y)
-        low, high = np.maximum(self.low, -8.0), np.minimum(self.high, 8.0)
-        share = np.clip(random.uniform(-0.1, 1.1, _POINTS), 0, 1)  # some are on the ends
-        shrunk = (low + share * (high - low)) * random.choice([1, 1, 0.1, 0.01], _POINTS)
-        self.alpha = np.clip(shrunk, self.low, self.high)
-
-    def spread(self) -> Floats:
-        return np.power(10.0, self.random.uniform(-1.5, 1.2, _POINTS))
-
-    def _apply(self, function: Callable[..., Floats], x: Floats) -> Floats:
-        """To one value for each point, or to several rows of those."""
-        return function(self.code, x.flatten(), np.resize(self.y, x.size)).reshape(x.shape)
-
-    def value(self, z: Floats) -> Floats:
-        return self._apply(loss_calls.values, z)
-
-    def conjugate(self, alpha: Floats) -> Floats:
-        return self._apply(loss_calls.conjugates, alpha)
-
-    def step(self, z: Floats, q: float) -> tuple[Floats, Floats]:
-        return loss_calls.steps(self.code, self.alpha, z, q, self.y)
-
-    def example(self, is_fine: Any, fault: str, **values: Any) -> Counterexample | None:
-        """The point with the smallest numbers, of those that are not fine."""
-        if np.all(is_fine):
-            return None
-        columns = {name: np.broadcast_to(x, _POINTS) for name, x in {"y": self.y, **values}.items()}
-        size = sum(np.minimum(np.nan_to_num(np.abs(x)), 1e9) for x in columns.values())
-        i = np.where(is_fine, np.inf, size).argmin()
-        return Counterexample(fault, {name: float(x[i]) for name, x in columns.items()})
-
-
-def _argmax(
-    f: Callable[[Floats], Floats], centre: Any, low: Any = None, high: Any = None
-) -> Floats:
-    """Of a concave function for each point, on ever finer grids of centre + sinh(t)."""
-    t, width, points = np.zeros(_POINTS), _REACH, np.arange(_POINTS)
-    for _ in range(14):
-        grid = np.clip(t + width * np.linspace(-1, 1, 33)[:, None], -_REACH, _REACH)
-        x = np.clip(centre + np.sinh(grid), low, high)
-        # Of equal values, as on a flat stretch or past an end, take the nearest to the centre.
-        best = np.lexsort((np.abs(grid), -np.nan_to_num(f(x), nan=-np.inf)), axis=0)[0]
-        t, width = grid[best, points], width / 16
-    return np.asarray(x[best, points])
-
-
 def _infimum(probe: Probe) -> Counterexample | None:
-    values, z = probe.value(probe.z), _argmax(lambda z: -probe.value(z), probe.y)
+    values, z = probe.value(probe.z), argmax(lambda z: -probe.value(z), probe.y)
     least = probe.value(z)
     return probe.example(
         values >= 0, "value is negative or NaN", z=probe.z, value=values
@@ -107,7 +39,7 @@ def _convexity(probe: Probe) -> Counterexample | None:
 def _conjugate(probe: Probe) -> Counterexample | None:
     """A conjugate that is too small makes proofs false. One that is too large prevents them."""
     alpha, given = probe.alpha, probe.conjugate(probe.alpha)
-    z = _argmax(lambda z: -alpha * z - probe.value(z) - _ROUNDING * np.abs(alpha * z), probe.y)
+    z = argmax(lambda z: -alpha * z - probe.value(z) - _ROUNDING * np.abs(alpha * z), probe.y)
     found, size = -alpha * z - probe.value(z), 1 + np.abs(alpha * z)
     values = {"alpha": alpha, "conjugate": given, "z": z, "bound": found}
     return probe.example(
@@ -145,7 +77,7 @@ def _step(probe: Probe) -> Counterexample | None:
         def gain(a: Floats, q: float = q) -> Floats:
             return np.asarray(-probe.conjugate(a) - (a - alpha) * z - q / 2 * (a - alpha) ** 2)
 
-        given, best = probe.step(z, q)[0], _argmax(gain, alpha, probe.low, probe.high)
+        given, best = probe.step(z, q)[0], argmax(gain, alpha, probe.low, probe.high)
         is_best = gain(given) >= gain(best) - _ROUNDING * (1 + np.abs(gain(best)))
         is_best |= (q == 0) & (probe.value(z) == np.inf)  # the slope overflows with the value
         fault = "step(alpha, z, q) is not the maximizer"
@@ -173,23 +105,20 @@ def _cvxpy_form(
 ) -> Counterexample | None:
     import cvxpy as cp
 
-    variable = cp.Variable(_POINTS, value=x)
+    variable = cp.Variable(len(x), value=x)
     try:
         form = cp.Constant(0) + getattr(probe.loss, method)(variable, probe.y)
         if form.shape != x.shape:
-            return Counterexample(
-                f"it must give one entry for each row, not shape {form.shape}", {}
-            )
+            return Counterexample(f"it must give one entry for each row, not shape {form.shape}")
         if not form.is_convex():
-            return Counterexample("cvxpy's rules cannot tell that it is convex", {})
+            return Counterexample("cvxpy's rules cannot tell that it is convex")
         found = form.value
     except NotImplementedError:
         raise
     except Exception as error:
-        return Counterexample(f"it raised {type(error).__name__}: {error}", {})
-    agrees = np.isclose(found, expected, 1e-9, 1e-9 * (1 + np.abs(probe.y))) | ~np.isfinite(
-        expected
-    )
+        return Counterexample(f"it raised {type(error).__name__}: {error}")
+    agrees = np.isclose(found, expected, 1e-9, 1e-9 * (1 + np.abs(probe.y)))
+    agrees |= ~np.isfinite(expected)
     values = {name: x, method: found, method.removeprefix("cvxpy_"): expected}
     return probe.example(agrees, "it differs from the scalar method", **values)
 

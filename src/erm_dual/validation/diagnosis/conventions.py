@@ -9,18 +9,19 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.polish import best_shifts
 from erm_dual.problem import Problem
 from erm_dual.validation.bracket import Bracket
-from erm_dual.validation.diagnosis.neighbours import Hypothesis
+from erm_dual.validation.diagnosis.hypothesis import Hypothesis
 
 
-def conventions(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
+def conventions(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
     """The right problem, with the answer written in another way."""
     readings = _readings_of_alpha if half.w is None else _readings_of_w
-    for cause, claim, reading in readings(bracket, half):
-        yield Hypothesis(cause, claim, bracket.problem, reading)
+    return (
+        Hypothesis(cause, claim, problem, read) for cause, claim, read in readings(problem, half)
+    )
 
 
-def _readings_of_w(bracket: Bracket, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
-    problem, (w, b, _) = bracket.problem, half
+def _readings_of_w(problem: Problem, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
+    w, b, _ = half
     assert w is not None
     swapped = "; is the other label taken for +1?" if problem.loss.classification else ""
     yield "flipped_sign", f"the sign is flipped: (-w, -b) is optimal{swapped}", Candidate(-w, -b)
@@ -35,9 +36,8 @@ def _readings_of_w(bracket: Bracket, half: Candidate) -> Iterator[tuple[str, str
             yield "flipped_sign", claim, Candidate(problem.y * w, b)
 
 
-def _readings_of_alpha(bracket: Bracket, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
-    problem, alpha = bracket.problem, half.alpha
-    assert alpha is not None
+def _readings_of_alpha(problem: Problem, half: Candidate) -> Iterator[tuple[str, str, Candidate]]:
+    assert half.alpha is not None
     s, C, S = problem.sample_weight, problem.C, problem.total_weight
     signs: dict[str, Floats | float] = {"": 1.0, "-": -1.0}
     if problem.loss.classification:
@@ -51,7 +51,8 @@ def _readings_of_alpha(bracket: Bracket, half: Candidate) -> Iterator[tuple[str,
                 cause = "alpha_scale" if scale else "alpha_sign"
                 kind = "another scale" if scale else "a flipped sign"
                 claim = f"alpha has {kind}: it is {sign}{scale}alpha*"
-                yield cause, claim, Candidate(alpha=_quotient(alpha, direction * size))
+                alpha = np.divide(half.alpha, direction * size, np.zeros(len(s)), where=s > 0)
+                yield cause, claim, Candidate(alpha=alpha)
 
 
 def corrections(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
@@ -78,8 +79,3 @@ def _factor(problem: Problem, w: Floats, best: Floats) -> float:
     """The multiple of `best` that is nearest to w; 0 if it is so near 1 as to be no other scale."""
     factor = float(w.dot(problem.metric.apply(best))) / (problem.metric.square_norm(best) or 1.0)
     return factor if 1e-3 < abs(factor - 1) < np.inf else 0.0
-
-
-def _quotient(vector: Floats, divisor: Floats | float) -> Floats:
-    quotient: Floats = np.divide(vector, divisor, np.zeros(len(vector)), where=divisor != 0)
-    return quotient

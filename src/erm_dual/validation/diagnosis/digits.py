@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, is_chunked
 from erm_dual.certificate.judge import Candidate
 from erm_dual.validation.bracket import Bracket
-from erm_dual.validation.diagnosis.neighbours import Hypothesis
+from erm_dual.validation.diagnosis.hypothesis import Hypothesis
 from erm_dual.validation.verdict import judge_half
 
 #: So many of a vector's numbers show how it was written.
@@ -37,7 +37,9 @@ class _Format(NamedTuple):
 
 
 def _format_of(given: Floats) -> _Format | None:
-    """None for full precision, and for whole numbers, which may well be exact."""
+    """None for full precision, for whole numbers, which may well be exact, and for Dask arrays."""
+    if is_chunked(given):
+        return None
     sample = np.unique(given[given != np.round(given)])
     sample = sample[:: 1 + len(sample) // _SAMPLE]
     written = [Decimal(repr(x)).as_tuple() for x in sample.tolist()]

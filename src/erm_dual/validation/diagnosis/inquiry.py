@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,41 +10,21 @@ from erm_dual.arrays import is_chunked
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
-from erm_dual.text import Printable
-from erm_dual.validation.bracket import Bracket, find_optimum, with_row_cache
+from erm_dual.validation.bracket import Bracket, bracket_optimum, with_row_cache
 from erm_dual.validation.diagnosis.conventions import conventions, corrections
 from erm_dual.validation.diagnosis.digits import unrounded
-from erm_dual.validation.diagnosis.neighbours import Hypothesis, named_ratios, neighbours
-from erm_dual.validation.diagnosis.other_lam import implied_lam
+from erm_dual.validation.diagnosis.hypothesis import Diagnosis, Hypothesis
+from erm_dual.validation.diagnosis.neighbours import neighbours
+from erm_dual.validation.diagnosis.other_lam import implied_lam, usual_ratios
 from erm_dual.validation.verdict import Judgement, judge_half
 
 
-@dataclass(frozen=True, repr=False)
-class Diagnosis(Printable):
-    """Why an answer fails."""
-
-    cause: str  #: such as "other_lam" or "penalized_intercept"; docs/validating.md lists them
-    message: str
-    problem: Problem | None = None  #: the problem that the answer was proved to solve
-    suboptimality: float | None = None  #: the upper bound that was proved for that problem
-    lam_ratio: float | None = None  #: for "other_lam": that problem's lam over the stated one
-
-    def as_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "problem"}
-
-    def __str__(self) -> str:
-        proof = "" if self.suboptimality is None else f" (verified to {self.suboptimality:.0e})"
-        return f"{self.message}{proof}."
-
-
 @np.errstate(all="ignore")
-def diagnose(
-    bracket: Bracket, judgements: list[Judgement], tol: float, time_limit: float | None
-) -> Diagnosis:
+def diagnose(bracket: Bracket, judgements: list[Judgement], tol: float) -> Diagnosis:
     """The first explanation that is proved, of w if that fails, or else of alpha."""
     design, cached = bracket.problem.design, bracket.of(with_row_cache(bracket.problem))
     for judgement in (half for half in judgements if half.verdict == "fail"):
-        for found in _Inquiry(cached, judgement, tol, time_limit).findings():
+        for found in _Inquiry(cached, judgement, tol).findings():
             solved = found.problem
             if isinstance(design, Gram) and solved and solved.design is cached.problem.design:
                 return replace(found, problem=solved.with_gram(design))  # let the cache go
@@ -56,19 +35,13 @@ def diagnose(
 class _Inquiry:
     """Tests hypotheses about the half of an answer that a judgement failed."""
 
-    def __init__(
-        self, bracket: Bracket, judgement: Judgement, tol: float, time_limit: float | None
-    ) -> None:
-        self._half, self._time_limit = judgement.given, time_limit
+    def __init__(self, bracket: Bracket, judgement: Judgement, tol: float) -> None:
         # An explanation must leave little of the excess unexplained, and be within tol, unless
         # it leaves so very little that the solver's own tolerance was evidently looser.
         excess = judgement.suboptimality.lower
         self._bar = min(excess / 100, max(tol, min(excess / 1e4, 1e-4)))
         self._accuracy = min(self._bar / 100, tol / 20)
-        self._bracket = bracket
-        if bracket.is_reached and bracket.accuracy > self._accuracy:
-            finer = find_optimum(bracket.problem, self._accuracy, bracket.point, time_limit)
-            self._bracket = min(bracket, finer, key=lambda best: best.high - best.low)
+        self._half, self._bracket = judgement.given, bracket.narrowed(self._accuracy)
 
     def findings(self) -> Iterator[Diagnosis]:
         """The most specific first. With few columns, some lam or scale fits almost any answer."""
@@ -76,15 +49,14 @@ class _Inquiry:
         if is_chunked(half.alpha):
             return
         yield from self._proved(unrounded(bracket, half))
-        yield from self._proved(conventions(bracket, half))
+        yield from self._proved(conventions(bracket.problem, half))
         if bracket.high - bracket.low > self._bar * bracket.low:
             return  # no neighbour would be solved closely enough either
         lam, is_usual = self._other_lam()
-        if bracket.problem.is_chunked:  # the other hypotheses need the rows in memory
-            yield from filter(None, [lam])
-            return
-        if lam and is_usual:
+        if lam and (is_usual or bracket.problem.is_chunked):
             yield lam
+        if bracket.problem.is_chunked:  # the other hypotheses need the rows in memory
+            return
         yield from self._proved(neighbours(bracket.problem, half))
         if lam:
             yield lam
@@ -101,7 +73,7 @@ class _Inquiry:
             return judge_half(self._bracket, answer, self._bar).suboptimality.upper
         start = answer
         for slack in (0.3, 0.0):
-            best = find_optimum(problem, self._accuracy, start, self._time_limit, slack)
+            best = bracket_optimum(problem, start, self._accuracy, self._bracket.time_limit, slack)
             judgement, start = judge_half(best, answer, self._bar), best.point
             if judgement.verdict == "fail" or best.accuracy <= self._accuracy:
                 break
@@ -110,16 +82,12 @@ class _Inquiry:
     def _other_lam(self) -> tuple[Diagnosis | None, bool]:
         """The finding, and whether its ratio has a usual cause."""
         problem = self._bracket.problem
-        ratio = implied_lam(self._bracket, self._half, self._time_limit, self._bar) / problem.lam
+        ratio = implied_lam(self._bracket, self._half, self._bar) / problem.lam
         if math.isnan(ratio) or not (bound := self._bound_at(ratio)) <= self._bar:
             return None, False
         # A usual cause is named only if its ratio fits as well. For the hinge, many ratios may.
-        reason, fitted = "", ratio
-        named = sorted(
-            named_ratios(problem).items(),
-            key=lambda item: abs(math.log(item[1] / fitted)),
-        )
-        for name, usual in named[:3]:
+        reason, usual_ones = "", usual_ratios(problem).items()
+        for name, usual in sorted(usual_ones, key=lambda item: abs(math.log(item[1] / ratio)))[:3]:
             if (other := self._bound_at(usual)) <= min(2 * bound + 2 * self._accuracy, self._bar):
                 reason, ratio, bound = f", as when {name}", usual, other
                 break

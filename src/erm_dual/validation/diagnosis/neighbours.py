@@ -1,7 +1,7 @@
 """The problems next to the stated one, which a solver may be solving by mistake."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +13,7 @@ from erm_dual.problem import Problem
 from erm_dual.problem.metric import Diagonal, Identity
 from erm_dual.problem.separable import as_separable
 from erm_dual.validation.bias import with_penalized_intercept
-
-
-class Hypothesis(NamedTuple):
-    """`answer` is optimal for `problem`. If so, `claim` says what went wrong."""
-
-    cause: str
-    claim: str
-    problem: Problem
-    answer: Candidate
+from erm_dual.validation.diagnosis.hypothesis import Hypothesis
 
 
 def neighbours(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
@@ -117,20 +109,3 @@ def _other_losses(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
         if other != loss and not isinstance(other, unfit):
             claim = f"it solves the problem with another loss: {other!r}, not {loss!r}"
             yield "other_loss", claim, problem._replace(loss=other, has_hard_margin=False)
-
-
-def named_ratios(problem: Problem) -> dict[str, float]:
-    """The ratios of lam to the stated one that have a usual cause."""
-    n, S = problem.design.n, problem.total_weight
-    ratios = {
-        "the losses are summed, not averaged": 1 / S,
-        "the losses are averaged twice, or C is taken for 1 / lam": S,
-        "the penalty lacks its 1/2, or the loss has one too many": 2.0,
-        "the loss lacks its 1/2, or the penalty has one too many": 0.5,
-        "it divides by n - 1, not n": max(n - 1, 1) / n,
-        "it divides by n + 1, not n": (n + 1) / n,
-        "it divides by n, not by the sum of the weights": n / S,
-        "C is taken for lam": problem.C / problem.lam,
-        "lam is taken for C": 1 / (problem.lam**2 * S),
-    }
-    return {reason: ratio for reason, ratio in ratios.items() if ratio != 1}

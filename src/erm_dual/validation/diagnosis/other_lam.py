@@ -6,20 +6,21 @@ and least where the optimum has the norm of w. That norm falls as lam grows: it 
 
 import math
 from functools import cache
+from typing import cast
 
 import numpy as np
 
+from erm_dual.arrays import Floats
 from erm_dual.certificate.judge import Candidate
-from erm_dual.validation.bracket import Bracket, find_optimum
+from erm_dual.problem import Problem
+from erm_dual.validation.bracket import Bracket, bracket_optimum
 
 #: Ratios are sought from 1 / _FURTHEST to _FURTHEST.
 _FURTHEST = 1e9
 
 
 @np.errstate(all="ignore")
-def implied_lam(
-    bracket: Bracket, answer: Candidate, time_limit: float | None, give_up_above: float = math.inf
-) -> float:
+def implied_lam(bracket: Bracket, answer: Candidate, give_up_above: float = math.inf) -> float:
     """NaN if there is none, or if the answer proves more than `give_up_above` off at every lam."""
     from scipy.optimize import brentq
 
@@ -35,14 +36,10 @@ def implied_lam(
         """The log of the optimum's norm over the answer's; 0 once the search is hopeless."""
         nonlocal start
         other = problem.with_lam(problem.lam * math.exp(log_ratio))
-        best = find_optimum(other, bracket.accuracy / 100, start, time_limit)
+        best = bracket_optimum(other, start, bracket.accuracy / 100, bracket.time_limit)
         start, ours = best.point, best.certificate.primal
-        if answer.w is not None:
-            _rule_out(best, answer, give_up_above, possible)
-            w = answer.w
-        else:
-            assert answer.alpha is not None
-            w = other.recover(answer.alpha)
+        possible[:] = _unbeaten(best, answer, give_up_above, *possible)
+        w = other.recover(cast(Floats, answer.alpha)) if answer.w is None else answer.w
         ratio = np.divide(other.metric.square_norm(ours.w), other.metric.square_norm(w))
         if not (best.is_reached and ratio < math.inf and possible[0] <= possible[1]):
             possible[:] = math.inf, 0.0
@@ -60,22 +57,38 @@ def implied_lam(
     return problem.lam * math.exp(root) if possible[0] <= possible[1] else math.nan
 
 
-def _rule_out(rival: Bracket, answer: Candidate, margin: float, possible: list[float]) -> None:
-    """Narrow the interval of lam in which the rival does not beat the answer by `margin`."""
-    assert answer.w is not None
-    problem, theirs = rival.problem, rival.certificate.primal
-    if margin == math.inf:
-        return
+def _unbeaten(
+    rival: Bracket, answer: Candidate, margin: float, low: float, high: float
+) -> tuple[float, float]:
+    """The part of an interval of lam in which the rival does not beat the answer by `margin`."""
+    (problem, theirs, _), (w, b, _) = rival.certificate, answer
+    if w is None or margin == math.inf:
+        return low, high
     # At a fixed point, P = rest + lam * slope.
-    value = problem.risk(problem.design.scores(answer.w, answer.intercept)) + problem.penalty(
-        answer.w
+    lead = (
+        problem.risk(problem.design.scores(w, b)) + problem.penalty(w) - (1 + margin) * theirs.value
     )
-    slope = problem.metric.square_norm(answer.w) / 2
-    slope -= (1 + margin) * problem.metric.square_norm(theirs.w) / 2
-    if slope != 0:
-        tie = problem.lam - (value - (1 + margin) * theirs.value) / slope
-        possible[:] = (
-            (possible[0], min(possible[1], tie))
-            if slope > 0
-            else (max(possible[0], tie), possible[1])
-        )
+    slope = (
+        problem.metric.square_norm(w) - (1 + margin) * problem.metric.square_norm(theirs.w)
+    ) / 2
+    if slope == 0:
+        return low, high
+    tie = problem.lam - lead / slope
+    return (low, min(high, tie)) if slope > 0 else (max(low, tie), high)
+
+
+def usual_ratios(problem: Problem) -> dict[str, float]:
+    """The ratios of lam to the stated one that have a usual cause."""
+    n, S = problem.design.n, problem.total_weight
+    ratios = {
+        "the losses are summed, not averaged": 1 / S,
+        "the losses are averaged twice, or C is taken for 1 / lam": S,
+        "the penalty lacks its 1/2, or the loss has one too many": 2.0,
+        "the loss lacks its 1/2, or the penalty has one too many": 0.5,
+        "it divides by n - 1, not n": max(n - 1, 1) / n,
+        "it divides by n + 1, not n": (n + 1) / n,
+        "it divides by n, not by the sum of the weights": n / S,
+        "C is taken for lam": problem.C / problem.lam,
+        "lam is taken for C": 1 / (problem.lam**2 * S),
+    }
+    return {reason: ratio for reason, ratio in ratios.items() if ratio != 1}
