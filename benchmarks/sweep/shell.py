@@ -19,7 +19,10 @@ from sweep.shapes import Data
 _ARRAYS = "import sys, numpy; X, y = numpy.load(sys.argv[1]).values()\n"
 _SOLVE = "import erm_dual as ed; ed.solve(ed.Problem(X, y, 'squared_hinge', C=1, intercept=True))"
 _FIT = "from sklearn.svm import LinearSVC; LinearSVC().fit(X, y)"
-_LIBSVM = "import sys, sklearn.datasets as d; X, y = d.load_svmlight_file(sys.argv[1])\n"
+_LIBSVM = """import sys, sklearn.datasets
+X, y = sklearn.datasets.load_svmlight_file(sys.argv[1])
+X = type(X)((X.data, X.indices, X.indptr), X.shape)  # LinearSVC wants 32-bit indices
+"""
 _PROBLEM = ("--loss", "squared_hinge", "--C", "1", "--intercept")
 READERS = {"svm": load_svmlight_file, "csv": pd.read_csv, "npz": lambda path: dict(np.load(path))}
 
