@@ -230,7 +230,7 @@ def test_our_own_estimators(estimator, y):
     assert result.verdict == "pass", result
     total = sum(part.primal.value for part in result.parts.values())
     assert total == pytest.approx(estimator.certificate_.primal_value, 1e-9)
-    assert ed.audit(estimator, data, y, WEIGHTS + 0.5).verdict == "fail"
+    assert ed.audit(estimator, data, y, WEIGHTS + 0.5, 1e-8).verdict == "fail"
 
 
 def test_forgotten_weights_show():

@@ -150,7 +150,7 @@ def test_a_planted_bug_is_caught_and_named(bug):
     loss = {"hinge for squared hinge": "squared_hinge", "quantile upside down": "quantile"}
     report = ed.suite.run(solver, loss=loss.get(bug, "hinge"))
     results = [report.outcomes[name].result for name in report.failures]
-    causes = Counter(result and result.diagnosis.cause for result in results)
+    causes = Counter(None if result is None else result.diagnosis.cause for result in results)
     assert report.verdict == "fail"
     assert causes[BUGS[bug]] > len(results) / 2, causes
 
