@@ -205,6 +205,7 @@ def test_vectors_come_as_solvers_return_them():
         ({"w": [0] * 5, "intercept": True}, "the value of b"),
         ({"w": [0] * 5, "intercept": [0, 0]}, "one number"),
         ({"w": [0] * 5, "tol": 0}, "tol must be"),
+        ({"w": [0] * 5, "time_limit": 0}, "time_limit must be"),
     ],
 )
 def test_bad_input_is_named(arguments, message):
@@ -293,10 +294,10 @@ def test_only_a_pass_is_true():
 
 
 def test_a_solve_takes_up_the_looser_gap_that_a_far_off_answer_allows():
-    problem, best, _ = solved("hinge")
-    rough = ed.certify(problem, 2 * best.w, tol=1e-12).bracket
+    problem = ed.Problem(*breast_cancer(), "hinge", C=1)
+    rough = ed.certify(problem, 2 * ed.solve(problem).w, tol=1e-10).bracket
     assert rough.is_reached
-    assert rough.certificate.relative_gap > 1e-9
+    assert rough.certificate.relative_gap > 1e-8
 
 
 def test_an_alpha_that_ignores_a_free_direction_is_infeasible():

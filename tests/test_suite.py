@@ -52,6 +52,14 @@ def test_selection():
         ed.suite.cases(feature="H", without="H")
 
 
+def test_the_callers_own_mistakes_are_errors_and_no_failed_case():
+    case = EVERY_CASE[0]
+    with pytest.raises(ed.InputError, match="tol"):
+        case.judge(case.expect, tol=2)
+    with pytest.raises(ed.InputError, match="loss='hing' is unknown"):
+        ed.suite.as_problem(case.data | {"loss": "hing"})
+
+
 def test_every_optimum_is_certified_and_our_solver_reaches_it():
     report = ed.suite.run(ours, EVERY_CASE)
     assert report.counts["pass"] == len(EVERY_CASE), report

@@ -12,11 +12,11 @@ import numpy as np
 
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
-from erm_dual.losses import BY_NAME
+from erm_dual.losses import as_loss
 from erm_dual.problem import Problem
 from erm_dual.text import Printable
 from erm_dual.validation.bracket import Bracket, bracket_optimum
-from erm_dual.validation.certify import certify
+from erm_dual.validation.certify import certify, checked_tolerance
 from erm_dual.validation.report import Certification
 
 #: From the mildest to the harshest. The last is run only on request.
@@ -32,7 +32,7 @@ def as_problem(statement: Mapping[str, Any]) -> Problem:
     options = {name: statement[name] for name in ("lam", *FEATURES) if name in statement}
     if "bounds" in options:
         options["bounds"] = _with_infinities(options["bounds"])
-    loss = BY_NAME[statement["loss"]](**statement.get("loss_params", {}))
+    loss = type(as_loss(statement["loss"]))(**statement.get("loss_params", {}))
     return Problem(statement["X"], statement["y"], loss, **options)
 
 
@@ -126,7 +126,7 @@ class Case:
 
     def judge(self, answer: Mapping[str, Any], tol: float = 1e-8) -> Outcome:
         """The outcome of an answer, given as the object that a program writes."""
-        status, name = str(answer.get("status")), self.point_name
+        status, name, tol = str(answer.get("status")), self.point_name, checked_tolerance(tol)
         if status == "unsupported":
             return Outcome(self, "skipped", "the solver does not support it")
         if status == "infeasible":

@@ -1,6 +1,7 @@
 """Brackets P* between a dual and a primal value, with every rounding error counted."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,7 @@ from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
 from erm_dual.solving.solve import DEFAULT_CACHE_SIZE, solve_quietly
-from erm_dual.validation.head_start import HeadStart
-
-#: No gap is sought below this, which is about the last digit of a sum of many losses.
-_FINEST = 1e-14
+from erm_dual.validation.head_start import FINEST, HeadStart
 
 
 class Bracket(NamedTuple):
@@ -58,7 +56,7 @@ class Bracket(NamedTuple):
 
     def narrowed(self, accuracy: float) -> "Bracket":
         """To this accuracy, unless it has that, or could not reach even its own."""
-        if self.is_infeasible or not self.is_reached or self.accuracy <= max(accuracy, _FINEST):
+        if self.is_infeasible or not self.is_reached or self.accuracy <= max(accuracy, FINEST):
             return self
         closer = bracket_optimum(self.problem, self.point, accuracy, self.time_limit)
         return min(closer, self, key=lambda bracket: bracket.high - bracket.low)
@@ -66,7 +64,7 @@ class Bracket(NamedTuple):
     @np.errstate(all="ignore")
     def retried(self) -> "Bracket":
         """Where rounding stopped the solve, one without its start may come closer."""
-        if self.is_reached or self.time_limit is not None:
+        if self.is_reached or self.time_limit not in (None, math.inf):
             return self
         solution = solve_quietly(self.problem, tol=self.accuracy)
         best = solution.certificate
@@ -81,15 +79,15 @@ def bracket_optimum(
     start: Candidate,
     accuracy: float,
     time_limit: float | None = None,
-    slack: float = 0.0,
+    gap_for: Callable[[float], float] | None = None,
 ) -> Bracket:
-    """Solve to a relative gap: `accuracy`, or `slack` times the start's suboptimality if more."""
+    """Solve to a relative gap: `accuracy`, or else `gap_for` the start's suboptimality."""
     design = problem.design
     has_cache = isinstance(design, Gram) and len(design.values.cache) > 0
     solution = solve_quietly(
         problem,
-        HeadStart(start, slack),
-        max(accuracy, _FINEST),
+        HeadStart(start, gap_for),
+        max(accuracy, FINEST),
         time_limit=time_limit,
         memory={"gram": (design, design)} if has_cache else None,
     )

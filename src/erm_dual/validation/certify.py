@@ -1,5 +1,6 @@
 """`certify`: prove someone else's answer within a tolerance of the optimum, or beyond it."""
 
+from functools import partial
 from typing import Any
 
 from erm_dual.certificate.judge import Candidate
@@ -36,12 +37,11 @@ def certify(
     """
     w, b, alpha = answer = checked_answer(require_problem(problem), w, coef, intercept, alpha)
     tol = checked_tolerance(tol)
-    time_limit = None if time_limit is None else checks.positive_number("time_limit", time_limit)
     halves = {"w": Candidate(w, b)} if w is not None else {}
     halves |= {"alpha": Candidate(alpha=alpha)} if alpha is not None else {}
-    slack = 0.002 if alpha is None else 0.0  # a w that is far off needs only a rough bracket
+    gap_for = partial(_sharp_gap, tol) if alpha is None else None
     with using_threads(default_threads(), problem.design.work):
-        bracket = bracket_optimum(with_row_cache(problem), answer, tol / 20, time_limit, slack)
+        bracket = bracket_optimum(with_row_cache(problem), answer, tol / 20, time_limit, gap_for)
         closer = [accuracy for accuracy in (tol / 20, tol / 500) if accuracy < bracket.accuracy]
         while True:  # the first bracket nearly always will do
             bracket = bracket.retried()
@@ -56,6 +56,11 @@ def checked_tolerance(tol: Any) -> float:
     if not checks.positive_number("tol", tol) < 1:
         raise InputError(f"tol is relative to the optimum, and must be below 1, not {tol!r}")
     return float(tol)
+
+
+def _sharp_gap(tol: float, excess: float) -> float:
+    """A gap that makes the bounds on this suboptimality sharp, and gives a large one 3 digits."""
+    return max(0.002 * excess, min(tol / 20, max(0.09 * tol - excess, 0.09 * excess)))
 
 
 def _are_sharp(judgements: dict[str, Judgement], tol: float) -> bool:

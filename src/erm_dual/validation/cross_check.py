@@ -1,7 +1,7 @@
 """Solves one problem by every backend and form, and compares the answers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -115,7 +115,7 @@ def cross_check(
     check_options(options, "form")
     if backends is None:
         backends = [name for name in (*NATIVE, *CONIC) if name != "auto"]
-    if isinstance(backends, str) or len(backends) == 0:
+    if isinstance(backends, str) or not isinstance(backends, Collection) or len(backends) == 0:
         raise InputError(f"backends must be a list of at least one backend, not {backends!r}")
     report = CrossCheck({}, {}, {})
     options = {"time_limit": math.inf} | options  # with a limit, the clock leaves out compiling

@@ -1,7 +1,7 @@
 """The backend with which someone else's answer becomes the start of our own solve."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +13,17 @@ from erm_dual.problem import Problem
 from erm_dual.solution import Record
 from erm_dual.solving.choice import able_backend
 
+#: No gap is sought below this, which is about the last digit of a sum of many losses.
+FINEST = 1e-14
+
 
 @dataclass(frozen=True)
 class HeadStart:
     """Offers the answer itself, which may need no more work, and then goes on from it by "auto"."""
 
     answer: Candidate
-    #: The run's tolerance rises to this share of how far the answer turns out to be from optimal.
-    slack: float = 0.0
+    #: The gap to prove, given how far above our best P the answer's is, relatively, up to 1.
+    gap_for: Callable[[float], float] | None = None
 
     name = "auto"
 
@@ -29,16 +32,16 @@ class HeadStart:
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         start, value = _completed(problem, self.answer)
-        finest = run.tol
+        if gap_for := self.gap_for:
 
-        def loosen(record: Record) -> None:
-            excess = value / record.primal_value * run.scale - 1 if record.primal_value > 0 else 0
-            run.tol = max(finest, self.slack * min(excess, 1.0)) if excess > 0 else finest
+            def adapt(record: Record) -> None:
+                excess = value * run.scale / record.primal_value - 1 if record.primal_value else 0
+                run.tol = max(gap_for(min(excess, 1.0) if excess > 0 else 0.0), FINEST)
 
-        run.on_record = loosen if self.slack else None
+            run.on_record = adapt
         if start.w is not None and not value < problem.risk(np.zeros_like(problem.y)):
             start = Candidate(alpha=self.answer.alpha)  # w = 0 is the better start
-        if self.answer.alpha is not None or _may_be_proof(problem, start, finest * value):
+        if self.answer.alpha is not None or _may_be_proof(problem, start, run.tol * value):
             yield start
         run.start = None if start.w is None and start.alpha is None else start
         yield from able_backend(problem, "auto", None).candidates(problem, run)

@@ -71,12 +71,11 @@ class _Inquiry:
         """An upper bound on the suboptimality. The solves stop as soon as it is beyond the bar."""
         if problem is self._bracket.problem:
             return judge_half(self._bracket, answer, self._bar).suboptimality.upper
-        start = answer
-        for slack in (0.3, 0.0):
-            best = bracket_optimum(problem, start, self._accuracy, self._bracket.time_limit, slack)
-            judgement, start = judge_half(best, answer, self._bar), best.point
-            if judgement.verdict == "fail" or best.accuracy <= self._accuracy:
-                break
+        accuracy, limit = self._accuracy, self._bracket.time_limit
+        rough = bracket_optimum(problem, answer, accuracy, limit, lambda e: max(0.3 * e, accuracy))
+        judgement = judge_half(rough, answer, self._bar)
+        if judgement.verdict != "fail" and (closer := rough.narrowed(accuracy)) is not rough:
+            judgement = judge_half(closer, answer, self._bar)
         return judgement.suboptimality.upper
 
     def _other_lam(self) -> tuple[Diagnosis | None, bool]:
