@@ -69,7 +69,8 @@ class Bracket(NamedTuple):
         solution = solve_quietly(self.problem, tol=self.accuracy)
         best = solution.certificate
         if solution.status == "not_converged":
-            best = _clear_of_the_kink(best.merged(self.certificate), self.accuracy)
+            best, has_kink = best.merged(self.certificate), self.problem.loss.kink_at_unit_margin
+            best = _clear_of_the_kink(best, self.accuracy) if has_kink else best
         return Bracket(best, self.accuracy, solution.status == "infeasible", None)
 
 
@@ -111,9 +112,7 @@ def _clear_of_the_kink(best: Certificate, accuracy: float) -> Certificate:
     """Where scores are rounded more coarsely than the accuracy, a wider hair gives a lower P."""
     problem, primal, dual = best
     start, looser = Candidate(primal.w, primal.intercept, dual.alpha), accuracy
-    while (
-        problem.loss.kink_at_unit_margin and (looser := 1.5 * looser) < 4 * best.relative_gap < 1e-3
-    ):
+    while (looser := 1.5 * looser) < 4 * best.relative_gap < 1e-3:
         w, b = judge(problem, start, looser).primal[:2]
         best = best.merged(certificate_at(problem, w, b, dual.alpha, accuracy))
     return best

@@ -46,7 +46,8 @@ def certify(
         while True:  # the first bracket nearly always will do
             bracket = bracket.retried()
             judgements = {name: judge_half(bracket, half, tol) for name, half in halves.items()}
-            if not (closer and bracket.is_reached) or _are_sharp(judgements, tol):
+            is_sharp = all(_is_sharp(half, tol) for half in judgements.values())
+            if is_sharp or not (closer and bracket.is_reached):
                 break
             bracket = bracket.narrowed(closer.pop(0))
     return Certification(answer, tol, judgements, bracket.of(problem))
@@ -63,10 +64,7 @@ def _sharp_gap(tol: float, excess: float) -> float:
     return max(0.002 * excess, min(tol / 20, max(0.09 * tol - excess, 0.09 * excess)))
 
 
-def _are_sharp(judgements: dict[str, Judgement], tol: float) -> bool:
-    """Whether each has a verdict, and an upper bound within 10% of the truth or far below tol."""
-    return all(
-        half.verdict != "undecided" and (upper < tol / 10 or upper <= 1.1 * lower)
-        for half in judgements.values()
-        for lower, upper in [half.suboptimality]
-    )
+def _is_sharp(half: Judgement, tol: float) -> bool:
+    """Whether it has a verdict, and an upper bound within 10% of the truth or far below tol."""
+    lower, upper = half.suboptimality
+    return half.verdict != "undecided" and (upper < tol / 10 or upper <= 1.1 * lower)

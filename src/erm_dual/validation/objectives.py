@@ -127,8 +127,6 @@ def _worst_miss(point: Certificate) -> tuple[float, str]:
         rows = row_residuals(problem, primal.scores, dual.alpha)
         for by, i in rows.outside.top[:1]:
             low, high = problem.loss.domain(float(problem.y[i]))
-            fault = (
-                f"alpha[{i}] is {float(dual.alpha[i]):.6g}, outside [{low:g}, {high:g}] by {by:.2g}"
-            )
-            misses.append((by / rows.alpha.most, fault))
+            fault = f"alpha[{i}] is {float(dual.alpha[i]):.6g}, outside [{low:g}, {high:g}]"
+            misses.append((by / rows.alpha.most, f"{fault} by {by:.2g}"))
     return max(misses)

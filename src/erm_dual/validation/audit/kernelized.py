@@ -12,7 +12,6 @@ from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.problem import Problem
 from erm_dual.validation.audit.sample import (
     Sample,
-    Split,
     class_numbers,
     each_target,
     not_its_data,
@@ -26,7 +25,8 @@ def svr(estimator: Any, sample: Sample) -> Iterator[Task]:
     [split], coef = each_target(estimator, sample), np.zeros(len(sample.y))
     coef[_support(estimator, sample)] = dense(estimator.dual_coef_)[0]
     loss, kernel = losses.EpsilonInsensitive(estimator.epsilon), _kernel(estimator, sample.X)
-    yield _task(sample, split, loss, kernel, estimator.C, coef, estimator.intercept_[0])
+    problem = split.problem(sample.X, loss, C=estimator.C, intercept=True, kernel=kernel)
+    yield _task(split.name, problem, coef, estimator.intercept_[0], BY_C)
 
 
 def svc(estimator: Any, sample: Sample) -> Iterator[Task]:
@@ -41,47 +41,30 @@ def svc(estimator: Any, sample: Sample) -> Iterator[Task]:
     loss, C = ("hard_margin", 1.0) if np.isinf(estimator.C) else ("hinge", estimator.C)
     sign = 1 if count == 2 else -1  # with more than two classes, i is the positive one
     splits = pairs(estimator.classes_, numbers, sample.weights * estimator.class_weight_[numbers])
-    for (i, j), split, b in zip(
-        combinations(range(count), 2), splits, estimator.intercept_, strict=True
-    ):
+    for k, ((i, j), split) in enumerate(zip(combinations(range(count), 2), splits, strict=True)):
         # A support vector has a coefficient against each of the other classes, in order.
         coef = np.zeros(len(numbers))
         coef[support] = sign * np.where(numbers[support] == i, duals[j - 1], duals[i])
-        yield _task(sample, split, loss, kernel, C, coef[split.rows], sign * b)
+        problem = split.problem(sample.X, loss, C=C, intercept=True, kernel=kernel)
+        terms = BY_C + ", for C = 1" * problem.has_hard_margin
+        yield _task(split.name, problem, coef[split.rows], sign * estimator.intercept_[k], terms)
 
 
 def kernel_ridge(estimator: Any, sample: Sample) -> Iterator[Task]:
     require_rows(estimator, estimator.X_fit_, sample.X, np.arange(len(sample.y)))
     if np.min(estimator.alpha) == 0:
         raise refusal(estimator, "alpha=0", "every problem here has lam > 0")
-    coefs, kernel = (
-        dense(estimator.dual_coef_).reshape(len(sample.y), -1).T,
-        _kernel(estimator, sample.X),
-    )
+    coefs = dense(estimator.dual_coef_).reshape(len(sample.y), -1).T
     alphas = np.broadcast_to(np.ravel(estimator.alpha), len(coefs))
-    for split, alpha, coef in zip(
-        each_target(estimator, sample, len(coefs)), alphas, coefs, strict=True
-    ):
-        yield _task(sample, split, "squared", kernel, 1 / alpha, coef)._replace(
-            terms="that is alpha / S"
-        )
+    kernel = _kernel(estimator, sample.X)
+    for k, split in enumerate(each_target(estimator, sample, len(coefs))):
+        problem = split.problem(sample.X, "squared", C=1 / alphas[k], kernel=kernel)
+        yield _task(split.name, problem, coefs[k], 0.0, "that is alpha / S")
 
 
-def _task(
-    sample: Sample,
-    split: Split,
-    loss: Any,
-    kernel: Any,
-    C: float,
-    coef: Floats,
-    b: float | None = None,
-) -> Task:
-    X = split.of(sample.X, isinstance(kernel, kernels.Precomputed))
-    problem = Problem(
-        X, split.y, loss, C=C, intercept=b is not None, sample_weight=split.weights, kernel=kernel
-    )
-    w = problem.design.combine(np.ascontiguousarray(coef)) if kernel is None else coef
-    return Task(split.name, problem, w, b or 0.0, BY_C + ", for C = 1" * problem.has_hard_margin)
+def _task(name: str, problem: Problem, coef: Floats, b: float, terms: str) -> Task:
+    w = problem.design.combine(np.ascontiguousarray(coef)) if problem.kernel is None else coef
+    return Task(name, problem, w, b, terms)
 
 
 def _kernel(estimator: Any, X: Matrix) -> kernels.Kernel | None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from erm_dual import losses
 from erm_dual.arrays import Floats
-from erm_dual.problem import Problem
 from erm_dual.validation.audit.sample import Sample, Split, class_numbers, each_target, one_vs_rest
 from erm_dual.validation.audit.task import BY_C, Task, dense, refusal
 from erm_dual.validation.bias import with_constant_column
@@ -144,8 +143,8 @@ def _tasks(
         terms += ", times 1 - l1_ratio; the rest of that weight goes to |w|_1, which is added"
     options["intercept"] = bool(estimator.fit_intercept) and scaling is None
     strengths = np.broadcast_to(np.ravel(strength), len(W))
-    for k, (name, y, weights, _) in enumerate(splits):
-        total = float(strengths[k] / weights.sum())
+    for k, split in enumerate(splits):
+        total = float(strengths[k] / split.weights.sum())
         options |= {"l1": total * l1_ratio} if l1_ratio else {}
-        problem = Problem(X, y, loss, lam=total * (1 - l1_ratio), sample_weight=weights, **options)
-        yield Task(name, problem, W[k], intercepts[k], terms)
+        problem = split.problem(X, loss, lam=total * (1 - l1_ratio), **options)
+        yield Task(split.name, problem, W[k], intercepts[k], terms)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from erm_dual.kernels import Linear, Precomputed
-from erm_dual.problem import Problem
 from erm_dual.validation.audit.sample import (
     Sample,
     Split,
@@ -51,8 +50,7 @@ def _tasks(estimator: Any, sample: Sample, splits: Iterable[Split]) -> Iterator[
         if not isinstance(kernel, Precomputed):
             require_rows(estimator, estimator.support_vectors_, sample.X, support)
     for split, w, b in zip(splits, points, np.atleast_1d(estimator.intercept_), strict=True):
-        X = split.of(sample.X, isinstance(kernel, Precomputed))
-        problem = Problem(X, split.y, estimator.loss, sample_weight=split.weights, **options)
+        problem = split.problem(sample.X, estimator.loss, **options)
         if kernel is not None:
             w = np.bincount(support, w, len(sample.y))[split.rows]
         terms = BY_C + ", and l1 |w|_1 is added" * bool(np.any(problem.l1))

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.errors import InputError
-from erm_dual.problem import checks
+from erm_dual.kernels import Precomputed
+from erm_dual.problem import Problem, checks
 
 
 class Sample(NamedTuple):
@@ -29,10 +30,12 @@ class Split(NamedTuple):
     weights: Floats
     rows: Indices | slice = slice(None)
 
-    def of(self, X: Matrix, is_gram: bool) -> Matrix:
-        if len(self.y) == X.shape[0]:
-            return X
-        return X[self.rows][:, self.rows] if is_gram else X[self.rows]
+    def problem(self, X: Matrix, loss: Any, **options: Any) -> Problem:
+        """Given all of the sample's X."""
+        if len(self.y) < X.shape[0]:
+            is_gram = isinstance(options.get("kernel"), Precomputed)
+            X = X[self.rows][:, self.rows] if is_gram else X[self.rows]
+        return Problem(X, self.y, loss, sample_weight=self.weights, **options)
 
 
 def not_its_data(estimator: Any, evidence: str) -> InputError:
