@@ -145,6 +145,21 @@ def test_a_libsvm_model(run, labels, settings, lines):
     assert run(f"certify data --model m --C 0.1 --tol 1e-5 {more}")[0] == 1
 
 
+def test_libsvms_precomputed_kernel(run):
+    K = (1 + X @ X.T) ** 2
+    dump_svmlight_file(np.column_stack([np.arange(1, 41), K]), LABELS, "gram")
+    fit = svm.SVC(C=2, kernel="precomputed", tol=1e-9).fit(K, LABELS)
+    expected, fit.support_vectors_ = fit.decision_function(K), fit.support_[:, None] + 1
+    model = libsvm_model(fit, "precomputed", (7, 2)).replace(" 1:", " 0:")
+    assert run("certify gram --model m --C 2 --tol 1e-4", m=model)[0] == 0
+    assert run("solve gram --svm soft --C 2 --intercept --kernel precomputed -o ours")[0] == 0
+    scores = json.loads(run("predict ours gram --json")[1])["decision_function"]
+    assert scores == pytest.approx(expected, abs=0.02)
+    swapped = Path("gram").read_text().replace(" 0:2 ", " 0:3 ")
+    status, output = run("solve gram --svm soft --kernel precomputed", gram=swapped)
+    assert (status, "line 2: expected the serial number 0:2" in output) == (2, True)
+
+
 LINEAR = liblinear_model((7, 2), -1)
 RBF = libsvm_model(svm.SVC(gamma=1).fit(X, Y), "rbf\ngamma 1", (7, 2))
 

@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import erm_dual as ed
-from erm_dual.files import libsvm, streams
+from erm_dual.files import cells, streams
 from erm_dual.files.data import Reading
 from erm_dual.files.reading import read_array, read_data
 
@@ -220,6 +220,7 @@ def test_options_settle_what_is_ambiguous(read):
     assert read("a;y\n1,234;1\n56;2\n").X.tolist() == [[1.234], [56]]
     assert read("0,1,2,3\n5,6,7,1\n", header=0).y.tolist() == [3, 1]
     assert read("0,1,2,3\n5,6,7,1\n", header=1).y.tolist() == [1]
+    assert read("1 5;2 5\n3 5;4 5\n", separator=" ", ignore=["2"]).X.tolist() == [[1], [3]]
     assert read("0,1,2,kind\n5,6,7,1\n").y.tolist() == [1]
     assert read("400,410,420,fat\n5,6,7,1\n", target="fat").y.tolist() == [1]
     assert read("x,y\n1,да\n2,нет\n".encode("cp1251"), encoding="cp1251").y[1] == "нет"
@@ -255,6 +256,8 @@ def test_apostrophes_and_long_quoted_lines_do_not_hide_the_separator(read, separ
 def test_truth_values_remarks_and_the_header_of_savetxt(read):
     data = read("a,b,y\nTRUE,2,1 # sure, yes\nfalse,4,0\n")
     assert (data.X.tolist(), data.y.tolist()) == ([[1, 2], [0, 4]], [1, 0])
+    text = 'x,at\n1,"Elm St, 5 # 3"\n2,Oak St 7 # 4\n'
+    assert read(text).y.tolist() == ["Elm St, 5 # 3", "Oak St 7 # 4"]
     assert "line 3 is left out" in read("a,y\n1,1\n# 2,0\n# note\n").notes[0]
     assert read("# a b y\n1 2 1\n3 4 0\n", target="a").y.tolist() == [1, 3]
 
@@ -294,7 +297,7 @@ def test_at_prediction_a_missing_column_is_named_and_a_new_category_noted(read):
 
 @pytest.mark.parametrize("zero_based", [False, True])
 def test_libsvm_text_agrees_with_scikit_learns_reader(read, zero_based, monkeypatch):
-    monkeypatch.setattr(libsvm, "_BLOCK", 200)
+    monkeypatch.setattr(cells, "_BLOCK", 200)
     rng = np.random.default_rng(0)
     values = rng.normal(size=(200, 9)) * (rng.random((200, 9)) < 0.2)
     values[[0, -1]] = 0
@@ -313,6 +316,7 @@ def test_libsvm_text_agrees_with_scikit_learns_reader(read, zero_based, monkeypa
         "+1 1:0.5 3:2\n-1\n1.0 2:-1e0\n",
         "\ufeff+1\t1:.5\t3:2 \r\n\r\n-1 \r\n  +1   2:-1",
         "# made: today\n1 3:2 1:0.5 # first: one\n-1 # none\n1 2:-1\n\n",
+        "1 1: 0.5 +3:  2\n-1\n1 2: -1\n",
         "1 1:0.5 3:2\n-1\n1 2:-1\n".encode("utf-16"),
     ],
 )

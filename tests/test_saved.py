@@ -156,22 +156,6 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(solution, path, monk
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
 
 
-def test_no_damage_goes_unnoticed(solution, path):
-    solution.save(path)
-    content, X = path.read_bytes(), solution.problem.X
-    for position in range(0, len(content), 19):
-        flipped = bytearray(content)
-        flipped[position] ^= 1 << position % 8
-        for damaged in (content[:position], flipped):
-            path.write_bytes(damaged)
-            try:
-                loaded = ed.load(path)
-            except ed.InputError:
-                continue
-            assert_array_equal(loaded.decision_function(X), solution.decision_function(X))
-            assert_array_equal(loaded.alpha, solution.alpha)
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

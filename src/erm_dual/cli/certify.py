@@ -6,8 +6,6 @@ from typing import Any
 from erm_dual.cli import output
 from erm_dual.cli.options import add_command, add_problem, number_or_word
 
-EXIT_STATUS = {"pass": output.GOOD, "fail": output.BAD, "undecided": output.UNDECIDED}
-
 
 def add_parser(commands: Any) -> None:
     parser = add_command(
@@ -59,4 +57,4 @@ def run(options: Namespace) -> int:
         output.print_json(result.as_dict())
     else:
         print(result)
-    return EXIT_STATUS[result.verdict]
+    return output.EXIT[result.verdict]

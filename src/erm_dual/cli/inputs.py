@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from erm_dual.cli import output
-from erm_dual.cli.options import number_or_word
+from erm_dual.cli.options import given, number_or_word
 from erm_dual.errors import InputError, unknown_name
 from erm_dual.files.data import Data, Layout, Reading
-from erm_dual.files.reading import read_array, read_data
+from erm_dual.files.reading import as_gram_matrix, read_array, read_data
 from erm_dual.losses import BY_NAME, Loss
 from erm_dual.problem import Problem, hard_margin_svm, soft_margin_svm
 
@@ -25,8 +25,8 @@ def read(options: Namespace, labels: bool = True, like: Layout | None = None) ->
     """The data set that the options of `add_data` describe, with any --weights."""
     weights = getattr(options, "weights", None)
     in_file = weights is not None and os.path.exists(weights) and not os.path.isdir(weights)
-    names = ("target", "ignore", "one_hot", "header", "decimal", "encoding", "index_base")
-    choices = {name: getattr(options, name) for name in names}
+    choices = given(options, "target", "ignore", "one_hot", "header", "separator", "decimal")
+    choices |= given(options, "encoding", "index_base")
     reading = Reading(**choices, weights=None if in_file else weights, labels=labels, like=like)
     data = read_data(options.data, reading)
     for note in data.notes:
@@ -39,6 +39,8 @@ def state_problem(options: Namespace) -> tuple[Problem, Data]:
     loss = _loss(options)
     state, settings = _form(options, loss), _settings(options)
     data = read(options, loss.classification)
+    if str(options.kernel).lower() == "precomputed":
+        data = as_gram_matrix(data)
     if loss.classification:
         _require_two_labels(data)
     try:
@@ -58,25 +60,25 @@ def _loss(options: Namespace) -> Loss:
         raise unknown_name("--loss", options.loss, BY_NAME)
     if implied not in (None, name):
         raise InputError(f"--svm {options.svm} has the {implied} loss, so leave out --loss {name}")
-    given = _given(options, "delta", "quantile", "epsilon")
+    parameters = given(options, "delta", "quantile", "epsilon")
     if options.loss_gamma is not None:
-        given["gamma"] = options.loss_gamma
+        parameters["gamma"] = options.loss_gamma
     elif options.kernel is None:
-        given |= _given(options, "gamma")
-    for stray in given.keys() - inspect.signature(BY_NAME[name]).parameters.keys():
+        parameters |= given(options, "gamma")
+    for stray in parameters.keys() - inspect.signature(BY_NAME[name]).parameters.keys():
         no_kernel = ", and there is no --kernel" * (stray == "gamma" and options.kernel is None)
         raise InputError(f"the {name} loss has no parameter {stray}{no_kernel}")
-    return BY_NAME[name](**given)
+    return BY_NAME[name](**parameters)
 
 
 def _form(options: Namespace, loss: Loss) -> Callable[..., Problem]:
-    strength = _given(options, "C", "lam")
+    strength = given(options, "C", "lam")
     if options.svm == "hard" and strength not in ({}, {"C": 1}):
         raise InputError("--svm hard takes neither --C nor --lam")
     if options.svm == "soft" and "lam" in strength:
         raise InputError("--svm soft takes --C, not --lam")
     if options.svm is not None:
-        for stray in _given(options, "l1", "bounds"):
+        for stray in given(options, "l1", "bounds"):
             raise InputError(f"--svm takes no --{stray}; give --loss {loss.name} in its place")
         return hard_margin_svm if options.svm == "hard" else partial(soft_margin_svm, **strength)
     if len(strength) != 1 and (strength or loss.name != "hard_margin"):
@@ -93,10 +95,10 @@ def _settings(options: Namespace) -> dict[str, Any]:
     if options.bounds is not None:
         settings["bounds"] = tuple(map(_numbers, options.bounds))
     if options.kernel is not None:
-        parameters = _given(options, "gamma", "degree", "coef0")
+        parameters = given(options, "gamma", "degree", "coef0")
         settings["kernel"] = {"name": options.kernel.lower(), **parameters}
     else:
-        for stray in _given(options, "degree", "coef0"):
+        for stray in given(options, "degree", "coef0"):
             raise InputError(f"--{stray} needs --kernel polynomial")
     return settings
 
@@ -105,10 +107,6 @@ def _numbers(text: str) -> Any:
     """A number, or those in the file of that name."""
     value = number_or_word(text)
     return read_array(text, infinite=True) if isinstance(value, str) else value
-
-
-def _given(options: Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
 def _require_two_labels(data: Data) -> None:

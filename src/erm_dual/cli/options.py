@@ -9,12 +9,9 @@ def add_command(
     commands: Any, name: str, run: Callable[[Namespace], int], summary: str, *examples: str
 ) -> ArgumentParser:
     """A command with --json, whose help ends in these examples of its arguments."""
-    parser: ArgumentParser = commands.add_parser(
-        name,
-        help=summary,
-        description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog="\n".join(["examples:", *(f"  erm-dual {name} {line}" for line in examples)]),
-    )
+    description = f"{summary[0].upper()}{summary[1:]}."
+    parser: ArgumentParser = commands.add_parser(name, help=summary, description=description)
+    parser.epilog = "\n  ".join(["examples:", *(f"{parser.prog} {line}" for line in examples)])
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.set_defaults(run=run)
     return parser
@@ -35,6 +32,7 @@ def add_data(parser: ArgumentParser) -> None:
     add("--ignore", **columns, help="leave out these columns")
     add("--one-hot", **columns, help="make a feature of 0 and 1 for each value of these columns")
     add("--header", metavar="LINE", type=int, help="the line of the header; 0 if there is none")
+    add("--separator", metavar="MARK", choices=[*",;| \t"], help="of cells, if it is not found")
     add("--decimal", metavar="MARK", choices=[".", ","], help=". or , where the file leaves doubt")
     add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
     add("--index-base", type=int, choices=[0, 1], help="of LIBSVM text; default: 0 if there is a 0")
@@ -77,7 +75,9 @@ def add_problem(parser: ArgumentParser) -> None:
     add("--loss-gamma", type=float, help="of smoothed_hinge (default 1); or --gamma, if no kernel")
     add = parser.add_argument_group("the kernel").add_argument
     add("--kernel", metavar="NAME", help="rbf, laplacian, polynomial, linear or precomputed")
-    add("--gamma", type=number_or_word, help='a number, or "scale" (default): 1 / (d var(X))')
+    add(
+        "--gamma", type=number_or_word, help='a number, "scale" (default) or "auto", which is 1 / d'
+    )
     add("--degree", type=int, help="of the polynomial (gamma x'z + coef0)^degree")
     add("--coef0", type=float, help="of the polynomial")
 
@@ -100,23 +100,27 @@ def add_backends(add: Callable[..., Any]) -> None:
         "--backend",
         metavar="NAME",
         nargs="+",
-        action=_Names,
+        action=Names,
         help="some of auto, sdca, newton, osqp, ecos and clarabel",
     )
 
 
-class _Names(Action):
+class Names(Action):
     """Collects names that stand apart or between commas."""
 
     def __call__(self, parser: Any, options: Namespace, values: Any, flag: Any = None) -> None:
-        names = " ".join(values).replace(",", " ").split()
+        names = " ".join(values if self.nargs else [values]).replace(",", " ").split()
         setattr(options, self.dest, (getattr(options, self.dest) or []) + names)
 
 
-def solve_options(options: Namespace) -> dict[str, Any]:
-    """Those of `add_accuracy` that have a value, as keyword arguments of `solve`."""
-    names = ("tol", "time_limit", "max_iter", "threads", "seed", "cache_size")
+def given(options: Namespace, *names: str) -> dict[str, Any]:
+    """Those of these options that have a value."""
     return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def solve_options(options: Namespace) -> dict[str, Any]:
+    """Those of `add_accuracy`, as keyword arguments of `solve`."""
+    return given(options, "tol", "time_limit", "max_iter", "threads", "seed", "cache_size")
 
 
 def number_or_word(text: str) -> float | str:

@@ -11,6 +11,9 @@ from typing import Any
 from erm_dual.errors import InputError
 
 GOOD, BAD, BAD_INPUT, UNDECIDED = range(4)
+#: The exit status for a solution's status, or for a verdict.
+EXIT = {"optimal": GOOD, "infeasible": BAD, "not_converged": UNDECIDED}
+EXIT |= {"pass": GOOD, "fail": BAD, "undecided": UNDECIDED}
 
 
 def note(message: str) -> None:

@@ -25,6 +25,8 @@ def matched(options: Namespace, saved: SavedSolution) -> tuple[Model, Data]:
     model = saved.require_model()
     like = saved.layout or _layout_of(model)
     data = read(options, model.classes is not None, like)
+    if data.layout.index_base == 0 and like.width == model.columns + 1:  # see `as_gram_matrix`
+        data = replace(data, X=data.X[:, 1:])
     (n, width), trained = data.X.shape, model.columns
     if data.layout.index_base is None:
         if width != trained:

@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tqdm import tqdm
-
 from erm_dual.solution import Record
 
 
@@ -16,6 +14,8 @@ def progress_bar(tol: float) -> Iterator[Callable[[Record], None] | bool]:
     if not sys.stderr.isatty():
         yield False
         return
+    from tqdm import tqdm
+
     first = "starting (the first solve of a kind compiles)"
     layout = "{desc} |{bar}| {elapsed}"
     with tqdm(desc=first, total=1.0, bar_format=layout, leave=False, miniters=0) as bar:
@@ -32,5 +32,7 @@ def progress_bar(tol: float) -> Iterator[Callable[[Record], None] | bool]:
 @contextmanager
 def waiting(message: str) -> Iterator[None]:
     """A line that stands while something is timed, which a moving bar would disturb."""
+    from tqdm import tqdm
+
     with tqdm(desc=message, bar_format="{desc} ...", leave=False, disable=not sys.stderr.isatty()):
         yield

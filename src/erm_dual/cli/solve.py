@@ -6,8 +6,6 @@ from typing import Any
 from erm_dual.cli import output
 from erm_dual.cli.options import add_accuracy, add_command, add_problem, solve_options
 
-_EXIT = {"optimal": output.GOOD, "infeasible": output.BAD, "not_converged": output.UNDECIDED}
-
 
 def add_parser(commands: Any) -> None:
     parser = add_command(
@@ -55,4 +53,4 @@ def run(options: Namespace) -> int:
         output.print_json({**fields, "problem": reports.problem_fields(problem, data)})
     else:
         print(reports.solution_text(solution, data))
-    return _EXIT[solution.status]
+    return output.EXIT[solution.status]

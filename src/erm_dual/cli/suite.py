@@ -5,8 +5,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from erm_dual.cli import output
-from erm_dual.cli.certify import EXIT_STATUS
-from erm_dual.cli.options import add_command
+from erm_dual.cli.options import Names, add_command, given
 from erm_dual.text import table
 
 _CONDITIONS = {
@@ -22,9 +21,7 @@ def add_parser(commands: Any) -> None:
     summary = "test any solver on small problems with proved optima"
     parser = commands.add_parser("suite", help=summary, description=f"{summary.capitalize()}.")
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    parser = _add_action(
-        actions, "list", _list, "name the cases and what they catch", "--loss hinge"
-    )
+    _add_action(actions, "list", _list, "name the cases and what they catch", "--loss hinge")
     parser = _add_action(
         actions, "export", _export, "write the cases as JSON and LIBSVM text", "cases"
     )
@@ -60,26 +57,17 @@ def add_parser(commands: Any) -> None:
 
 def _add_action(actions: Any, name: str, run: Any, summary: str, *examples: str) -> ArgumentParser:
     parser = add_command(actions, name, run, summary, *examples)
-    parser.epilog = str(parser.epilog).replace("erm-dual ", "erm-dual suite ")
     group = parser.add_argument_group("which cases", "Put commas between several names.")
     for condition, meaning in _CONDITIONS.items():
         flags = [f"--{condition}", *["--case"] * (condition == "name")]
-        group.add_argument(*flags, action="extend", type=_names, help=meaning)
+        group.add_argument(*flags, action=Names, help=meaning)
     return parser
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def _conditions(options: Namespace) -> dict[str, Any]:
-    return {name: value for name in _CONDITIONS if (value := getattr(options, name))}
 
 
 def _list(options: Namespace) -> int:
     from erm_dual.suite import cases
 
-    found = cases(**{"grade": "all"} | _conditions(options))
+    found = cases(**{"grade": "all"} | given(options, *_CONDITIONS))
     if options.json:
         keys = ("name", "loss", "grade", "about")
         rows = [{k: getattr(c, k) for k in keys} | {"features": sorted(c.features)} for c in found]
@@ -92,7 +80,7 @@ def _list(options: Namespace) -> int:
 def _export(options: Namespace) -> int:
     from erm_dual.suite import export
 
-    names = [case.name for case in export(options.folder, **_conditions(options))]
+    names = [case.name for case in export(options.folder, **given(options, *_CONDITIONS))]
     if options.json:
         output.print_json({"folder": options.folder, "cases": names})
     else:
@@ -113,7 +101,7 @@ def _run(options: Namespace) -> int:
     # The program has a process group of its own, so a cancelled CI job would leave it running.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        report = run_program(options.program, **settings, **_conditions(options))
+        report = run_program(options.program, **settings, **given(options, *_CONDITIONS))
     finally:
         signal.signal(signal.SIGTERM, before)
     if options.junit is not None:
@@ -123,4 +111,4 @@ def _run(options: Namespace) -> int:
         output.print_json(report.as_dict())
     else:
         print(report.summary)
-    return EXIT_STATUS[report.verdict]
+    return output.EXIT[report.verdict]

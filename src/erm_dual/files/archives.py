@@ -1,11 +1,8 @@
 """NumPy's .npz and .npy files, which are never unpickled."""
 
 import io
-import lzma
 import math
-import tokenize
 import zipfile
-import zlib
 from typing import IO, Any
 
 import numpy as np
@@ -19,8 +16,6 @@ from erm_dual.files.data import MOST_FEATURES, Data, Layout, Reading
 from erm_dual.files.streams import FilePath, require_size
 
 Arrays = dict[str, NDArray[Any]]
-_DAMAGE = (ValueError, OSError, EOFError, RuntimeError, OverflowError, SyntaxError)
-_DAMAGE_IN_LIBRARIES = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, tokenize.TokenError)
 _CSR = ("data", "indices", "indptr", "shape")
 
 
@@ -32,19 +27,19 @@ def read_arrays(path: FilePath, content: bytes) -> Arrays:
     """The arrays by name. That of a .npy file is named "X"."""
     try:
         if content.startswith(npy.MAGIC_PREFIX):
-            return {"X": _array(path, "the array", io.BytesIO(content))}
+            return {"X": _array(path, "the array", io.BytesIO(content), len(content))}
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = [item for item in archive.infolist() if item.filename.endswith(".npy")]
             require_size(path, sum(item.file_size for item in members))
             names = {item.filename.removesuffix(".npy"): item for item in members}
-            return {name: _array(path, name, archive.open(item)) for name, item in names.items()}
-    except InputError:
+            return {k: _array(path, k, archive.open(v), v.file_size) for k, v in names.items()}
+    except (InputError, MemoryError):
         raise
-    except (*_DAMAGE, *_DAMAGE_IN_LIBRARIES) as error:
+    except Exception as error:  # zipfile, its decompressors and NumPy raise a dozen kinds
         raise InputError(f"{path} is damaged or cut short: {error}") from error
 
 
-def _array(path: FilePath, name: str, stream: IO[bytes]) -> NDArray[Any]:
+def _array(path: FilePath, name: str, stream: IO[bytes], size: int) -> NDArray[Any]:
     old = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
     if dtype.hasobject:
@@ -53,6 +48,8 @@ def _array(path: FilePath, name: str, stream: IO[bytes]) -> NDArray[Any]:
             " as text by astype(str), or, if sparse, as data, indices, indptr and shape"
         )
     require_size(path, size_in_memory(shape, dtype))
+    if math.prod(shape) * dtype.itemsize > size:
+        raise EOFError(f"{name} is too short for its shape {shape}")
     stream.seek(0)
     array = npy.read_array(stream)
     stream.read()  # the checksum is compared at the end

@@ -1,61 +1,76 @@
-"""From columns of text to numbers and labels. A cell that is no number becomes null."""
+"""From lines and cells of text to numbers and labels. A cell that is no number becomes null."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from erm_dual.compiled.threads import default_threads
 from erm_dual.errors import InputError
+from erm_dual.files.streams import decode
 from erm_dual.problem.checks import LARGEST
 
 #: What programs and people write where a value is missing.
 MISSING = r"(?i)^(|[-?.]|n/?a|nan|null|[+-]?inf(inity)?|#(n/a|[a-z/0]+[!?]))$"
-_SPACES = " \u00a0\u202f'\u2019"  # between thousands, beside the mark that is not the decimal one
-_OTHER = {".": ",", ",": "."}
+_THOUSANDS = "[, \u00a0\u202f'\u2019]"
 _MINUS = "\u2212"
-_TRUTH = "(?i)^(true|false)$"
+#: A number with a decimal point, whose digits may be in groups of three.
+_NUMBER = (
+    rf"^[-+{_MINUS}]?(([0-9]+|[1-9][0-9]{{0,2}}({_THOUSANDS}[0-9]{{3}})+)(\.[0-9]*)?|\.[0-9]+)"
+    r"([eE][-+]?[0-9]+)?$"
+)
+_SWAPPED = {",": ".", ".": ","}
+_SWAP, _matches_number = str.maketrans(_SWAPPED), re.compile(_NUMBER).match
+_BLOCK = 2**21  # bytes of text that a thread takes at a time
 
 
-def _grammar(mark: str) -> str:
-    """A number with this decimal mark, whose digits may be in groups of three."""
-    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{_OTHER[mark]}{_SPACES}][0-9]{{3}})+)"
-    return rf"^[-+{_MINUS}]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?$"
+def lines_of(path: str, content: bytes, encoding: str | None = None) -> pl.Series:
+    return pl.Series(decode(path, content, encoding).split("\n"), dtype=pl.String)
 
 
-_NUMBER = re.compile("|".join(map(_grammar, _OTHER)))
+def in_blocks(function: Callable[[pl.Series], pl.Series], text: pl.Series) -> pl.Series:
+    """function(text), on all cores, and with little memory for what it holds meanwhile."""
+    step = 1 + len(text) * _BLOCK // (1 + int(text.estimated_size()))
+    if step >= len(text):
+        return function(text)
+    with ThreadPoolExecutor(default_threads()) as pool:
+        return pl.concat(
+            pool.map(lambda i: function(text[i : i + step]), range(0, len(text), step))
+        )
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.match(cell) is not None
+    """With either decimal mark."""
+    return bool(_matches_number(cell) or _matches_number(cell.translate(_SWAP)))
 
 
-def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+def decimal_mark(cells: pl.Series) -> str | None:
     """The mark of the first number that can be read in one way only, unlike 12 and 1,234."""
-    for column in columns:
-        marked = column.filter(column.str.contains("[.,]"))
-        point, comma = (marked.str.contains(_grammar(mark)) for mark in ".,")
-        if len(decisive := point.filter(point != comma)):
-            return "." if decisive[0] else ","
-    return None
+    point, comma = (
+        text.str.contains(_NUMBER) for text in (cells, cells.str.replace_many(_SWAPPED))
+    )
+    decisive = point.filter(point != comma)
+    return None if decisive.is_empty() else "." if decisive[0] else ","
 
 
-def numbers(cells: pl.Series, mark: str = ".") -> pl.Series:
-    if cells.str.contains(f"[{_OTHER[mark]}{_SPACES}{_MINUS}]").any():
-        cells = cells.set(~cells.str.contains(_grammar(mark)), None)
-        cells = cells.str.replace_all(f"[{_OTHER[mark]}{_SPACES}]", "").str.replace(_MINUS, "-")
-    if mark == ",":
-        cells = cells.str.replace(",", ".", literal=True)
-    return cells.cast(pl.Float64, strict=False)
+def numbers(cells: pl.Series, mark: str) -> pl.Series:
+    """Each attempt is dearer than the last, and gets only the cells that are left."""
+    cells = cells if mark == "." else cells.str.replace_many(_SWAPPED)
+    values = cells.cast(pl.Float64, strict=False)
+    for tidied in (lambda text: text.str.strip_chars(), _ungrouped):
+        if len(left := values.is_null().arg_true()):
+            values.scatter(left, tidied(cells.gather(left)).cast(pl.Float64, strict=False))
+    return values
 
 
-def features(cells: pl.Series, mark: str) -> pl.Series:
-    """Numbers, or in a column of nothing but TRUE and FALSE, 1 and 0."""
-    if cells.head(1).str.contains(_TRUTH).all() and cells.str.contains(_TRUTH).all():
-        return (cells.str.to_lowercase() == "true").cast(pl.Float64)
-    return numbers(cells, mark)
+def _ungrouped(cells: pl.Series) -> pl.Series:
+    cells = cells.str.strip_chars()
+    cells = cells.set(~cells.str.contains(_NUMBER), None)
+    return cells.str.replace_all(_THOUSANDS, "").str.replace(_MINUS, "-")
 
 
 def first_unusable(values: pl.Series) -> int | None:
@@ -64,16 +79,16 @@ def first_unusable(values: pl.Series) -> int | None:
     return None if usable.all() else usable.arg_min()
 
 
-def complaint(cell: str | None, value: float | None) -> str:
+def complaint(cell: str, value: float | None = None) -> str:
     """Why a cell cannot be used as a number."""
     if not cell:
         return "the cell is empty"
     if re.match(MISSING, cell):
         return f"{cell!r} is a missing or infinite value"
     if value is not None:
-        return f"{cell!r} is beyond the limit of {LARGEST:g}"
+        return f"{shortened(cell)!r} is beyond the limit of {LARGEST:g}"
     if is_number(cell):
-        return f"{cell!r} has another decimal mark than was expected"
+        return f"{shortened(cell)!r} has another decimal mark than was expected"
     return f"{shortened(cell)!r} is not a number"
 
 
@@ -82,7 +97,7 @@ def shortened(text: str) -> str:
 
 
 def targets(
-    cells: pl.Series, values: pl.Series, may_be_text: bool, place: Callable[[int], str]
+    values: pl.Series, text: Callable[[], pl.Series], may_be_text: bool, place: Callable[[int], str]
 ) -> NDArray[Any]:
     """Numbers, as integers if all are whole; or else text, if the loss takes labels."""
     if (row := first_unusable(values)) is None:
@@ -92,11 +107,10 @@ def targets(
         if not may_be_text:
             return y  # as labels, such numbers are told apart only by their text
     elif not may_be_text:
-        raise InputError(f"{place(row)}: {complaint(cells[row], values[row])}")
+        raise InputError(f"{place(row)}: {complaint(text()[row], values[row])}")
+    cells = text().str.normalize("NFC")
     # Among words, "NA" or "-" may be one of the two labels.
     words = cells.n_unique() <= 2 and values.is_null().all()
-    missing = cells == "" if words else cells.str.contains(MISSING)
-    if missing.any():
-        row = missing.arg_true()[0]
-        raise InputError(f"{place(row)}: {complaint(cells[row], None)}")
+    for row in (cells == "" if words else cells.str.contains(MISSING)).arg_true()[:1]:
+        raise InputError(f"{place(row)}: {complaint(cells[row])}")
     return cells.to_numpy()

@@ -45,6 +45,7 @@ class Reading:
     ignore: Sequence[str] = ()
     one_hot: Sequence[str] = ()
     header: int | None = None  #: the line that holds the names of the columns; 0 for none
+    separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     index_base: int | None = None

@@ -1,7 +1,6 @@
 """A table's separator, and its lines without quotes, so that each line is one row."""
 
 import csv
-import re
 from typing import Any
 
 import polars as pl
@@ -9,36 +8,39 @@ from clevercsv import Detector
 
 from erm_dual.errors import InputError
 
-SHIELD = "\x1f"  #: stands for a separator that was inside quotes
+#: ASCII's unit separator, which no cell holds.
+UNIT = "\x1f"
+#: Text in quotes, or a run of words. Its commas and spaces say nothing about the separator.
+_PHRASE = r'("[^"]*")+|\p{L}+([.,]* +\p{L}+)+'
 
 
 def separator_of(rows: pl.Series) -> str:
-    """CleverCSV's choice. It gets the last of the first rows, less what could pass for quotes."""
-    text = re.sub(r"""("[^"]*")+|['"`~\\]""", "q", "\n".join(rows.head(50)))
-    sample = [line.strip()[:500] for line in text.split("\n")[-30:]]
-    marks = [mark for mark in "\t;,| " if 2 * sum(mark in line for line in sample) >= len(sample)]
-    # Text is full of commas and spaces, but a tab on most lines can only be a separator.
-    dialect = Detector().detect("\n".join(sample), delimiters=["\t"] if "\t" in marks else marks)
-    return (dialect and dialect.delimiter) or [*marks, "\t"][0]
+    """CleverCSV's choice, from the later of the first rows, which are below any title."""
+    sample = rows[min(len(rows) - 1, 60) // 2 : 60].str.replace_all(_PHRASE, "q")
+    dialect = Detector().detect("\n".join(sample.str.strip_chars().str.head(500)), "\t;,| ")
+    return (dialect and dialect.delimiter) or UNIT
 
 
-def unquoted(path: str, lines: pl.Series, kept: pl.Series, separator: str) -> pl.Series:
-    """A kept row that spans several lines moves to its first, and leaves the others empty."""
-    cell = f'("[^"{separator}]*"|[^"{separator}]*)'
-    needless = lines.str.contains(f"^{cell}([{separator}]{cell})*$")
-    lines = lines.str.replace_all('"', "", literal=True).zip_with(needless, lines)
-    if not (others := (kept & ~needless).arg_true().to_list()):
-        return lines
-    text = lines.to_list()
+def unquoted(path: str, lines: pl.Series, kept: pl.Series, separator: str) -> tuple[pl.Series, str]:
+    """The lines, and what now separates their cells.
+
+    A kept row that spans several lines moves to its first, and leaves the others empty.
+    """
+    cell = f'("[^"{separator}]*"|[^"{separator}]*)'  # one whose quotes are needless
+    others = (kept & ~lines.str.contains(f"^{cell}([{separator}]{cell})*$")).arg_true().to_list()
+    bare = lines.str.replace_all('"', "", literal=True)
+    if not others:
+        return bare, separator
+    text, rows = lines.to_list(), dict[int, str]()
     form: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-    for i in others:
+    for i in (i for i in others if i not in rows):
         reader = csv.reader((text[k] + " " for k in range(i, len(text))), **form)
         try:
-            cells = next(reader)
-            if (span := reader.line_num) > 1:  # a stray quote would swallow rows
-                next(csv.reader(text[i : i + span], strict=True, **form))
+            rows[i] = UNIT.join(next(reader))
+            if (end := i + reader.line_num) > i + 1:  # a stray quote would swallow rows
+                next(csv.reader(text[i:end], strict=True, **form))
+                rows |= dict.fromkeys(range(i + 1, end), "")
         except csv.Error as error:
             raise InputError(f"{path}, line {i + 1}: a quote is not closed") from error
-        row = separator.join([cell.strip().replace(separator, SHIELD) for cell in cells])
-        text[i : i + span] = [row] + [""] * (span - 1)
-    return pl.Series(text)
+    bare = bare.str.replace_all(separator, UNIT, literal=True)
+    return bare.scatter(list(rows), list(rows.values())), UNIT

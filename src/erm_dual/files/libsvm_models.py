@@ -8,13 +8,15 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.errors import InputError
+from erm_dual.files.cells import lines_of, shortened
 from erm_dual.files.data import Reading
 from erm_dual.files.libsvm import read_libsvm
-from erm_dual.files.streams import read_text
+from erm_dual.files.streams import read_bytes
 
 _LOSSES = {
     "c_svc": "hinge",
@@ -30,12 +32,16 @@ _LOSSES = {
 }
 _OTHER_PROBLEMS = {
     "MCSVM_CS": "the Crammer-Singer loss couples the classes",
-    "nu_svc": "a nu-SVM has another objective",
-    "nu_svr": "a nu-SVM has another objective",
-    "L1R_LR": "its penalty has no quadratic part",
-    "L1R_L2LOSS_SVC": "its penalty has no quadratic part",
+    **dict.fromkeys(["nu_svc", "nu_svr"], "a nu-SVM has another objective"),
+    **dict.fromkeys(["one_class", "ONECLASS_SVM"], "a one-class SVM has another objective"),
+    **dict.fromkeys(["L1R_LR", "L1R_L2LOSS_SVC"], "its penalty has no quadratic part"),
 }
-_KERNELS = {"linear": (), "rbf": ("gamma",), "polynomial": ("gamma", "degree", "coef0")}
+_KERNELS = {
+    "linear": (),
+    "rbf": ("gamma",),
+    "polynomial": ("gamma", "degree", "coef0"),
+    "precomputed": (),
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,10 @@ class KernelModel:
         coef = np.zeros(X.shape[0])
         if not any(map(str.strip, self.lines)):
             return coef
-        vectors = read_libsvm(self.path, self.lines, Reading(index_base=index_base, labels=False))
+        if self.kernel["name"] == "precomputed":  # a support vector is then 0:its serial number
+            X, index_base = np.arange(1.0, len(coef) + 1)[:, None], 0
+        reading = Reading(index_base=index_base, labels=False)
+        vectors = read_libsvm(self.path, pl.Series(self.lines), reading)
         assert vectors.y is not None
         rows = defaultdict(list)
         for row, key in enumerate(_as_written(X)):
@@ -105,7 +114,7 @@ class _Header:
         raise InputError(f"{path} is not a whole model file of LIBSVM or LIBLINEAR")
 
     def word(self, name: str) -> str:
-        return " ".join(self.words.get(name, ()))
+        return shortened(" ".join(self.words.get(name, ())))
 
     def numbers(self, name: str, count: int = 1) -> list[float]:
         words = self.words.get(name, ())
@@ -120,11 +129,11 @@ def _number(word: str, place: str) -> float:
             return value
     except ValueError:
         pass
-    raise InputError(f"{place}: {word[:40]!r} is not a finite number")
+    raise InputError(f"{place}: {shortened(word)!r} is not a finite number")
 
 
 def read_model(path: str) -> LinearModel | KernelModel:
-    lines = read_text(path).split("\n")
+    lines = lines_of(path, read_bytes(path)).to_list()
     header = _Header(path, lines)
     kind = header.word("solver_type") or header.word("svm_type")
     if kind not in _LOSSES:

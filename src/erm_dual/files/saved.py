@@ -13,7 +13,7 @@ import numpy as np
 from erm_dual.arrays import Floats, Indices, is_chunked
 from erm_dual.certificate.witness import Witness
 from erm_dual.errors import Error, InputError
-from erm_dual.files import archives, models
+from erm_dual.files import archives, saved_model
 from erm_dual.files.data import Layout
 from erm_dual.files.streams import FilePath, read_bytes, replacing, require_size
 from erm_dual.losses import Loss
@@ -51,6 +51,7 @@ class SavedSolution(Printable):
 
     @classmethod
     def of(cls, solution: Any, layout: Layout | None = None) -> Self:
+        """What is kept of a `Solution`."""
         problem = solution.problem
         fields = {"description": repr(problem), "lam": problem.lam, "C": problem.C}
         if problem.is_chunked:
@@ -65,6 +66,7 @@ class SavedSolution(Printable):
 
     @property
     def gap(self) -> float:
+        """P - D."""
         return self.primal_value - self.dual_value
 
     def decision_function(self, X: Any) -> Floats:
@@ -76,11 +78,13 @@ class SavedSolution(Printable):
         return self.require_model().predict(X)
 
     def require_model(self) -> Model:
+        """`model`, or an `Error` if the problem is infeasible."""
         if self.model is None:
             raise Error("the saved problem is infeasible, so there is no model; see the witness")
         return self.model
 
     def save(self, path: FilePath) -> None:
+        """Write it to a file, which takes the place of an old one at once or not at all."""
         header: dict[str, Any] = {"format": FORMAT, "version": VERSION}
         header |= {name: getattr(self, name) for name in _TEXTS}
         header |= {"layout": self.layout and asdict(self.layout), "model": None}
@@ -89,7 +93,7 @@ class SavedSolution(Printable):
         if self.witness is not None:
             parts |= _within("witness.", vars(self.witness))
         if self.model is not None:
-            header["model"], model_parts = models.taken_apart(self.model)
+            header["model"], model_parts = saved_model.taken_apart(self.model)
             if self.w is not None:
                 del model_parts["weights"]  # they are w
             parts |= _within("model.", model_parts)
@@ -120,6 +124,7 @@ def load(path: FilePath, *, loss: Loss | None = None, kernel: Any = None) -> Sav
     """Read what `Solution.save` or `erm-dual solve -o` wrote. No code in the file is ever run.
 
     Args:
+        path: the file. One that is damaged, or of a newer version, raises `InputError`.
         loss: a loss of your own, if it overrides `prediction`. A file cannot hold code.
         kernel: likewise, a kernel or a function of your own.
     """
@@ -156,7 +161,7 @@ def _assembled(
         )
     if header["model"] is not None:
         parts = {"weights": fields["w"], **_under("model.", arrays)}
-        model = models.put_together(header["model"], parts, fields["intercept"], loss, kernel)
+        model = saved_model.put_together(header["model"], parts, fields["intercept"], loss, kernel)
     multipliers = _under("multipliers.", arrays)
     return SavedSolution(
         **fields, multipliers=multipliers, witness=witness, model=model, layout=layout

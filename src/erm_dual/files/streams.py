@@ -50,7 +50,10 @@ def read_bytes(path: FilePath) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     for signature, decompressor in _DECOMPRESSORS.items():
         if content.startswith(signature):
-            return _decompressed(path, content, decompressor)
+            content = _decompressed(path, content, decompressor)
+            break
+    if not content:
+        raise InputError(f"{path} holds no data: it is empty")
     return content
 
 
@@ -68,20 +71,19 @@ def _decompressed(path: FilePath, content: bytes, decompressor: Callable[..., An
 
 def decode(path: FilePath, content: bytes, encoding: str | None = None) -> str:
     """Text whose lines end in "\\n". By default it is UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    matches = from_bytes(content, cp_isolation=encodings, threshold=100)
-    # The library ranks by how much the text looks like prose, but valid UTF-8 is no accident.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or "\0" in (text := str(match)):
-        expected = encoding or "UTF-8, UTF-16 or Windows-1252"
-        raise InputError(f"{path} is not text in {expected}; save it as UTF-8, a workbook as CSV")
+    if encoding:
+        try:
+            text = content.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, ValueError) as error:
+            raise InputError(f"{path} is not text in {encoding}: {error}") from error
+    else:
+        read = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
+        text = read.unicode_markup or ""
+        if read.contains_replacement_characters or "\0" in text:
+            raise InputError(f"{path} is not text; save it as UTF-8, a workbook as CSV")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def read_text(path: FilePath, encoding: str | None = None) -> str:
-    return decode(path, read_bytes(path), encoding)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """CSV, TSV and their kin, as a data set."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from erm_dual.errors import InputError
 from erm_dual.files import cells
 from erm_dual.files.columns import Columns, listing
 from erm_dual.files.data import Data, Layout, Reading
-from erm_dual.files.rows import Rows
+from erm_dual.files.grid import Grid
 from erm_dual.problem.checks import LARGEST
 
 #: With more one-hot columns than this, X is sparse.
 _DENSE_CATEGORIES = 100
+_TRUTH = "(?i)^(true|false)$"
 _TOTAL = r"(?i)^(grand )?(totals?|sum)\W*$"
 
 
@@ -28,95 +29,94 @@ class Table:
     Without a `reading` it is a bare array, and no message offers an option.
     """
 
-    def __init__(self, path: str, text: list[str], reading: Reading | None = None) -> None:
+    def __init__(self, path: str, text: pl.Series, reading: Reading | None = None) -> None:
         self._is_bare, reading = reading is None, reading or Reading()
         like, self.reading = reading.like, reading
         given = [reading.target, reading.weights, *reading.ignore, *reading.one_hot]
         known = [name for name in given if name and not cells.is_number(name)]
         known += like.columns if like is not None and like.named else []
-        self.rows = rows = Rows(path, text, reading.header, {name.casefold() for name in known})
-        self._plain = cache(rows.plain_numbers)
-        blank = [i for i in range(rows.width) if not (rows.header and rows.header[i])]
-        for first in (1, None):
-            blank = [int(column.name) for column in rows.text(blank, first) if (column == "").all()]
-        self.columns = Columns(path, rows.header, sorted({*range(rows.width)} - {*blank}))
-        self.notes = [f"line {line} is left out as a comment" for line in rows.commented[:5]]
+        self.grid = grid = Grid(path, text, reading, {name.casefold() for name in known})
+        self._values = cache(self._as_numbers)
+        blank = [i for i in range(grid.width) if not (grid.header and grid.header[i])]
+        for rows in (1, len(grid.lines)):
+            if blank:
+                blank = np.setdiff1d(blank, grid.search(r"\S", blank, rows) % grid.width).tolist()
+        self.columns = Columns(path, grid.header, sorted({*range(grid.width)} - {*blank}))
+        self.notes = [f"line {line} is left out as a comment" for line in grid.commented[:5]]
 
-    def _text(self, position: int) -> pl.Series:
-        return self.rows.text([position]).to_series()
-
-    def _irregular(self, positions: list[int], mark: str) -> list[int]:
-        nulls = self._plain(mark).null_count().row(0)
-        return [i for i in positions if nulls[i]]
+    def _as_numbers(self, mark: str) -> pl.Series:
+        return cells.in_blocks(partial(cells.numbers, mark=mark), self.grid.cells).rechunk()
 
     def place(self, row: int, position: int) -> str:
-        return f"{self.rows.path}, line {self.rows.lines[row]}, {self.columns.describe(position)}"
+        return f"{self.grid.path}, line {self.grid.lines[row]}, {self.columns.describe(position)}"
 
     def decimal_mark(self, positions: list[int]) -> str:
         """That of these columns. 1.234 is taken at its word, but not between semicolons."""
         if self.reading.decimal:
             return self.reading.decimal
-        semicolons = self.rows.separator == ";"
-        if mark := cells.decimal_mark(self.rows.text(positions[:50], first=100)):
-            return mark
-        if semicolons and not self.rows.has_marks:
-            return "."
-        text = self.rows.text(positions if semicolons else self._irregular(positions, "."))
-        if mark := cells.decimal_mark(text):
-            return mark
-        for column in text:
-            grouped = rf"^[-+]?\d+[{'.' if semicolons else ','}]\d{{3}}$"
-            for row in column.str.contains(grouped).arg_true()[:1]:
-                raise InputError(
-                    f"{self.place(row, int(column.name))}: the mark in {column[row]!r} may stand"
-                    " before decimals or between thousands. Give --decimal . or --decimal ,"
-                )
-        return "," if semicolons else "."
+        grid = self.grid
+        usual, other = (",", ".") if grid.separator == ";" else (".", ",")
+        for rows in (1 + 1000 // grid.width, len(grid.lines)):
+            marked = grid.search("[.,]", positions, rows)
+            text = grid.cells.gather(marked).str.strip_chars()
+            if mark := cells.decimal_mark(text):
+                return mark
+            if grid.cut == ",":  # so no cell holds one
+                return "."
+        for k in text.str.contains(rf"^[-+]?\d+[{other}]\d{{3}}$").arg_true()[:1]:
+            raise InputError(
+                f"{self.place(*divmod(marked[k], grid.width))}: the mark in {text[k]!r} may stand"
+                " before decimals or between thousands. Give --decimal . or --decimal ,"
+            )
+        return usual if len(marked) else "."
 
     def numbers(self, positions: list[int], mark: str, infinite: bool = False) -> Floats:
-        """These columns as a C-ordered matrix."""
-        frame = self._plain(mark)[:, positions]
-        irregular = self.rows.text(self._irregular(positions, mark))
-        frame = frame.with_columns(cells.features(text, mark) for text in irregular)
-        X = frame.to_numpy(order="c")
+        """These columns as a C-ordered matrix. One of nothing but TRUE and FALSE is 1 and 0."""
+        values, width = self._values(mark), self.grid.width
+        X = values.to_numpy().reshape(-1, width).take(positions, axis=1)
+        for j in np.flatnonzero(np.isnan(X[0])):
+            if not (text := self.grid.column(positions[j])).str.contains(_TRUTH).all():
+                break
+            X[:, j] = text.str.to_lowercase() == "true"
         if X.min() > -LARGEST and X.max() < LARGEST:
             return X
         if (usable := (np.abs(X) < LARGEST) | (np.isinf(X) & infinite)).all():
             return X
         row, column = map(int, np.unravel_index(usable.argmin(), X.shape))
-        position, text = positions[column], self._text(positions[column])
-        cause = cells.complaint(text[row], frame[row, column])
+        position, text = positions[column], self.grid.column(positions[column])
+        values = values.gather_every(width, position)
+        cause = cells.complaint(text[row], values[row])
         if self._is_bare:
             cause += ". This file must hold only numbers, in their order"
-        elif frame[:, column].is_null().all():
+        elif values.is_null().all():
             name = self.columns.names[position]
             cause += f". The column holds no numbers: leave it out with --ignore {name!r}"
             cause += f", or make features of its values with --one-hot {name!r}" * bool(text[row])
-        elif row == 0 and self.rows.header is None and not re.match(cells.MISSING, text[row]):
-            cause += f". If this line is the header, give --header {self.rows.lines[0]}"
+        elif row == 0 and self.grid.header is None and not re.match(cells.MISSING, text[row]):
+            cause += f". If this line is the header, give --header {self.grid.lines[0]}"
         raise InputError(f"{self.place(row, position)}: {cause}")
 
     def refuse_totals(self, X: Floats) -> None:
         """A spreadsheet's row of sums would pass for a row of data."""
         sums = np.isclose(X[:-1].sum(axis=0), X[-1], rtol=1e-3, atol=0)[X[-1] != 0]
-        is_titled = any(re.search(_TOTAL, cell) for cell in self.rows.cells(self.rows.lines[-1]))
+        is_titled = any(re.search(_TOTAL, cell) for cell in self.grid.row(self.grid.lines[-1]))
         is_no_accident = len(X) > 20 and len(sums) > 1 and sums.all()
         if is_no_accident or (is_titled and len(X) > 2 and sums.any()):
             raise InputError(
-                f"{self.rows.path}, line {self.rows.lines[-1]}: this row holds the sums of the rows"
+                f"{self.grid.path}, line {self.grid.lines[-1]}: this row holds the sums of the rows"
                 ' above it. Delete it, or put "# " before it'
             )
 
     def targets(self, position: int, mark: str) -> NDArray[Any]:
-        text = self._text(position)
-        values = cells.numbers(text, mark)
-        return cells.targets(text, values, self.reading.labels, lambda i: self.place(i, position))
+        values = self._values(mark).gather_every(self.grid.width, position)
+        text = partial(self.grid.column, position)
+        return cells.targets(values, text, self.reading.labels, lambda i: self.place(i, position))
 
-    def indicators(self, text: pl.Series, values: list[str] | None) -> tuple[Matrix, list[str]]:
+    def indicators(self, position: int, values: list[str] | None) -> tuple[Matrix, list[str]]:
         """A column of 0 and 1 for each of the `values`, by default those that occur."""
-        position = int(text.name)
+        text = self.grid.column(position).str.normalize("NFC")
         for row in (text == "").arg_true()[:1]:
-            raise InputError(f"{self.place(row, position)}: {cells.complaint('', None)}")
+            raise InputError(f"{self.place(row, position)}: {cells.complaint('')}")
         values = sorted(text.unique()) if values is None else values
         codes = text.cast(pl.Enum(values), strict=False).to_physical()
         if codes.has_nulls():
@@ -126,7 +126,7 @@ class Table:
         return sp.csr_array((np.ones(len(where[0])), where), (len(text), len(values))), values
 
 
-def read_table(path: str, text: list[str], reading: Reading) -> Data:
+def read_table(path: str, text: pl.Series, reading: Reading) -> Data:
     table, like = Table(path, text, reading), reading.like
     columns, notes = table.columns, table.notes
     coded: dict[int, list[str] | None]
@@ -147,11 +147,9 @@ def read_table(path: str, text: list[str], reading: Reading) -> Data:
     if numeric and like is None:
         table.refuse_totals(blocks[0])
     categories = {}
-    words = table.rows.text([*coded])
-    for i in features:
-        if i in coded:
-            block, categories[columns.names[i]] = table.indicators(words[str(i)], coded[i])
-            blocks.append(block)
+    for i in filter(coded.__contains__, features):
+        block, categories[columns.names[i]] = table.indicators(i, coded[i])
+        blocks.append(block)
     X = _joined(blocks, sum(map(len, categories.values())))
     try:
         y = None if target is None else table.targets(target, mark)
@@ -169,7 +167,7 @@ def read_table(path: str, text: list[str], reading: Reading) -> Data:
         categories,
     )
     sample_weight = None if weights is None else table.numbers([weights], mark)[:, 0]
-    return Data(path, X, y, layout, sample_weight, table.rows.lines, notes)
+    return Data(path, X, y, layout, sample_weight, table.grid.lines, notes)
 
 
 def _joined(blocks: list[Matrix], categories: int) -> Matrix:
