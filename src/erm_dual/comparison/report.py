@@ -3,19 +3,17 @@
 import json
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from erm_dual import plots
 from erm_dual.comparison.timing import Point
+from erm_dual.plots.canvas import Axes
 from erm_dual.text import Printable, table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Printable):
-    """Everything is keyed by the solver's name."""
+    """What `compare` returns. It prints as a table, and its dicts are keyed by solvers' names."""
 
     problem: str
     optimum: float  #: P*, on the scale that the problem reports
@@ -78,10 +76,11 @@ class Comparison(Printable):
         }
 
     def to_json(self) -> str:
+        """`to_dict`, as JSON text."""
         return json.dumps(self.to_dict(), allow_nan=False)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Each solver's accuracy against time."""
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw each solver's accuracy against time, and return the axes."""
         ax = plots.accuracy(self.curves, self.targets, ax=ax)
         ax.set_title(self.problem, fontsize="medium", wrap=True, parse_math=False)
         return ax

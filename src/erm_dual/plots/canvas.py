@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from erm_dual.errors import Error, InputError
+from erm_dual.problem import Problem
 from erm_dual.solution import Solution
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes = Any
 
 #: The colour and marker of the labels -1 and +1.
 CLASS_STYLES: dict[int, dict[str, Any]] = {
@@ -32,7 +34,7 @@ def require_solution(solution: Any, *, feasible: bool = True, reads_rows: bool =
     return solution
 
 
-def new_axes(ax: Any, count: int = 1) -> "list[Axes]":
+def new_axes(ax: Any, count: int = 1) -> list[Axes]:
     """The caller's axes, or those of a new pyplot figure, side by side."""
     if ax is not None:
         return [ax] if count == 1 else list(ax)
@@ -46,14 +48,25 @@ def new_axes(ax: Any, count: int = 1) -> "list[Axes]":
     return list(pyplot.subplots(1, count, figsize=size, layout="constrained", squeeze=False)[1][0])
 
 
-def dots(ax: "Axes", x: Any, y: Any, among: int, scale: float = 1.0, **style: Any) -> None:
+def dots(ax: Axes, x: Any, y: Any, among: int, scale: float = 1.0, **style: Any) -> None:
     """Unconnected markers, smaller the more of them the picture holds."""
     size = scale * min(5.0, max(1.0, 80 / among**0.5))
     style = {"markersize": size, "markeredgewidth": 0.0, "rasterized": among > 5000} | style
     ax.plot(x, y, linestyle="none", **style)
 
 
-def legend_below(ax: "Axes", columns: int = 3) -> None:
+def draw_rows(ax: Axes, problem: Problem, x: Any, y: Any, **style: Any) -> None:
+    """A dot at (x_i, y_i) for each row of positive weight, by class if there are classes."""
+    counted = problem.sample_weight > 0
+    if problem.classes is None:
+        dots(ax, x[counted], y[counted], len(x), marker="o", label="rows", **style)
+        return
+    for name, (sign, look) in zip(problem.classes, CLASS_STYLES.items(), strict=True):
+        own = counted & (problem.y == sign)
+        dots(ax, x[own], y[own], len(x), label=literal(name), **look, **style)
+
+
+def legend_below(ax: Axes, columns: int = 3) -> None:
     """Under the x label, where it can cover no data."""
     from matplotlib.transforms import ScaledTranslation
 
@@ -68,7 +81,7 @@ def legend_below(ax: "Axes", columns: int = 3) -> None:
     )
 
 
-def log_x(ax: "Axes") -> None:
+def log_x(ax: Axes) -> None:
     """A logarithmic x axis whose labels never collide. Call it once the data are drawn."""
     from matplotlib import ticker
 

@@ -1,42 +1,24 @@
 """The KKT conditions as a picture: each row's multiplier lies on the graph of -phi'."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.compiled import loss_calls
-from erm_dual.plots.canvas import (
-    CLASS_STYLES,
-    dots,
-    legend_below,
-    literal,
-    new_axes,
-    require_solution,
-)
+from erm_dual.plots.canvas import Axes, draw_rows, legend_below, new_axes, require_solution
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-def multipliers(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
+def multipliers(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """Multipliers against margins, or against residuals, over the curve where KKT puts them."""
     problem = require_solution(solution).problem
-    counted = problem.sample_weight > 0
-    y, z, alpha = (
-        x[counted] for x in (problem.y, solution.certificate.primal.scores, solution.alpha)
-    )
-    across, up = _coordinates(problem, y, z, alpha)
+    y, z, alpha = problem.y, solution.certificate.primal.scores, solution.alpha
     (ax,) = new_axes(ax)
+    draw_rows(ax, problem, *_coordinates(problem, y, z, alpha), alpha=0.7)
+    y, z, alpha = (x[problem.sample_weight > 0] for x in (y, z, alpha))
     if problem.classes is None:
-        dots(ax, across, up, len(y), marker="o", alpha=0.7, label="rows")
         ax.set(xlabel="residual: prediction - $y_i$", ylabel=r"multiplier $\alpha_i$")
     else:
-        for name, (sign, style) in zip(problem.classes, CLASS_STYLES.items(), strict=True):
-            rows = y == sign
-            dots(ax, across[rows], up[rows], len(y), alpha=0.7, label=literal(name), **style)
         ax.set(xlabel="margin $y_i z_i$", ylabel=r"multiplier $y_i \alpha_i$")
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())  # the rows set the view, not the curve
     for label, row in (("KKT: minus the loss's slope", y.argmax()), (None, y.argmin())):
@@ -46,6 +28,7 @@ def multipliers(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
+@np.errstate(over="ignore")
 def _coordinates(problem: Problem, y: Floats, z: Floats, alpha: Floats) -> tuple[Floats, Floats]:
     if problem.loss.classification:
         return y * z, y * alpha
@@ -64,5 +47,4 @@ def _graph(
     t = np.linspace(-2.5 * reach, 2.5 * reach, 20_001)
     targets = np.full(len(t), target)
     a = loss_calls.steps(problem.code, np.zeros(len(t)), t, q, targets)[0]
-    with np.errstate(over="ignore"):
-        return _coordinates(problem, targets, t + q * a, a)
+    return _coordinates(problem, targets, t + q * a, a)

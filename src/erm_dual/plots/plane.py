@@ -1,6 +1,6 @@
 """Pictures of the rows in a plane: a decision boundary, and the witness that there is none."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from erm_dual.errors import InputError
 from erm_dual.kernels import Precomputed
 from erm_dual.plots.canvas import (
     CLASS_STYLES,
+    Axes,
     dots,
+    draw_rows,
     legend_below,
     literal,
     new_axes,
@@ -18,16 +20,13 @@ from erm_dual.plots.canvas import (
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 #: The scores are computed on a square grid with this many points a side.
 _GRID = 200
 _RING: dict[str, Any] = {"marker": "o", "color": "k", "fillstyle": "none", "markeredgewidth": 0.8}
 _TAG: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
 
 
-def boundary(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
+def boundary(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """A classifier on two features: its boundary, the margins at -1 and +1, and the support."""
     problem = require_solution(solution).problem
     if problem.classes is None:
@@ -45,7 +44,7 @@ def boundary(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
     (ax,) = new_axes(ax)
     reach = np.abs(scores).max() + 1
     ax.contourf(*grid, scores, [-reach, 0, reach], colors=["C0", "C1"], alpha=0.1)
-    _classes(ax, problem, points)
+    draw_rows(ax, problem, *points.T)
     if not problem.loss.never_flat:  # else every row is in the support, and 1 is no special margin
         label = f"support ({len(solution.support)} rows)"
         x, y = points[solution.support].T
@@ -60,7 +59,7 @@ def boundary(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def witness(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
+def witness(solution: Solution, *, ax: Axes | None = None) -> Axes:
     """Why no hyperplane separates the classes: a point that is a mixture of the rows of each.
 
     Without an intercept, the origin is a mixture of the points y x. More than two columns are
@@ -81,7 +80,7 @@ def witness(solution: Solution, *, ax: "Axes | None" = None) -> "Axes":
     meeting = found.weights @ chosen
 
     (ax,) = new_axes(ax)
-    _classes(ax, problem, points, alpha=0.35)
+    draw_rows(ax, problem, *points.T, alpha=0.35)
     for row, point, y, weight in zip(found.rows, chosen, found.y, found.weights, strict=True):
         style = CLASS_STYLES[int(y)]
         if found.reach is None:
@@ -106,23 +105,7 @@ def _dense(X: Matrix) -> Floats:
     return np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), np.float64)
 
 
-def _classes(ax: "Axes", problem: Problem, points: Floats, **options: Any) -> None:
-    """The rows of positive weight, by class."""
-    assert problem.classes is not None
-    for name, (y, style) in zip(problem.classes, CLASS_STYLES.items(), strict=True):
-        rows = (problem.y == y) & (problem.sample_weight > 0)
-        dots(
-            ax,
-            points[rows, 0],
-            points[rows, 1],
-            len(points),
-            label=literal(name),
-            **style,
-            **options,
-        )
-
-
-def _name_axes(ax: "Axes", problem: Problem, is_witness: bool = False) -> None:
+def _name_axes(ax: Axes, problem: Problem, is_witness: bool = False) -> None:
     columns = problem.design.d if is_witness else 2
     prefix = "y * " if is_witness and not problem.intercept else ""
     names = problem.feature_names or ["column 0", "column 1"]

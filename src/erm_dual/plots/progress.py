@@ -1,19 +1,16 @@
 """Pictures against time: one solve's values and gap, and several solvers' accuracy."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from erm_dual.arrays import EPS
-from erm_dual.plots.canvas import legend_below, literal, log_x, new_axes, require_solution
+from erm_dual.plots.canvas import Axes, legend_below, literal, log_x, new_axes, require_solution
 from erm_dual.solution import Solution
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-def convergence(solution: Solution, *, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
+def convergence(solution: Solution, *, axes: Sequence[Axes] | None = None) -> list[Axes]:
     """P and D closing in on each other, and beside them the relative gap, against time."""
     history = require_solution(solution, feasible=False, reads_rows=False).history
     values, gaps = new_axes(axes, 2)
@@ -49,9 +46,9 @@ def accuracy(
     curves: Mapping[str, Sequence[tuple[float, float]]],
     targets: Sequence[float] = (),
     *,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     styles: Mapping[str, Mapping[str, Any]] | None = None,
-) -> "Axes":
+) -> Axes:
     """Each name's points (seconds, relative gap or suboptimality), and a line through its best.
 
     Whatever is far more accurate than the finest target is drawn at the foot of the picture.

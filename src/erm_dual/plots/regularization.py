@@ -1,22 +1,18 @@
 """The coefficients along a path."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from erm_dual.errors import InputError
-from erm_dual.plots.canvas import legend_below, literal, log_x, new_axes, require_solution
+from erm_dual.plots.canvas import Axes, legend_below, literal, log_x, new_axes, require_solution
 from erm_dual.solution import Solution
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: The largest coefficients get a colour and a name, and up to this many in all are drawn.
 _NAMED, _DRAWN = 9, 500
 
 
-def path(solutions: Iterable[Solution], *, ax: "Axes | None" = None) -> "Axes":
+def path(solutions: Iterable[Solution], *, ax: Axes | None = None) -> Axes:
     """Each entry of w (of coef, with a kernel) against lam, for what `ed.path` returns."""
     listed = solutions if isinstance(solutions, Iterable) else []
     points = [require_solution(solution, reads_rows=False) for solution in listed]
