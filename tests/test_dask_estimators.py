@@ -67,6 +67,7 @@ def test_a_data_frames_columns_are_checked_by_name():
     ("options", "y", "message"),
     [
         ({"kernel": "rbf"}, NAMES, "kernel cannot go with Dask"),
+        ({"kernel": "linear"}, TARGETS > 0, "kernel cannot go with Dask"),
         ({"C": [1, 2]}, NAMES, "list of C"),
         ({}, TARGETS, "continuous"),
         ({}, np.r_[np.nan, TARGETS[1:] > 0], "NaN"),

@@ -42,6 +42,25 @@ def test_scikit_learns_checks_pass(estimator):
     check_estimator(estimator)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize(
+    ("estimator", "refusal"),
+    [
+        (ERMClassifier(kernel="precomputed"), "the Gram matrix is"),
+        (ERMRegressor(kernel={"name": "precomputed"}), "the Gram matrix is"),
+        (ERMClassifier("hard_margin", kernel="laplacian"), "is infeasible"),
+    ],
+    ids=["classifier", "regressor", "hard margin"],
+)
+def test_a_check_fails_only_where_its_problem_has_no_solution(estimator, refusal):
+    unmet = {"check_class_weight_classifiers": "weights do not move a hard margin"}
+    unmet = unmet if estimator.loss == "hard_margin" else None
+    results = check_estimator(estimator, on_fail=None, expected_failed_checks=unmet)
+    errors = [result["exception"] for result in results if result["status"] == "failed"]
+    assert len(errors) <= 3
+    assert all(refusal in str(error.__cause__ or error) for error in errors)
+
+
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize(
     "options",

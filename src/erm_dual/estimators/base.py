@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
 from erm_dual.compiled.threads import using_threads
+from erm_dual.errors import InputError
 from erm_dual.estimators import chunks, inputs
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
@@ -19,7 +20,7 @@ from erm_dual.estimators.proof import Proof
 from erm_dual.estimators.selection import Given, best_C, cross_validate
 from erm_dual.estimators.sharing import classes_share, share
 from erm_dual.estimators.training import Trainer
-from erm_dual.kernels import Kernel, Precomputed
+from erm_dual.kernels import Kernel
 from erm_dual.problem import checks
 from erm_dual.problem.design import Design, as_design
 
@@ -46,7 +47,14 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """What `score` gives, from `_decision`'s scores and without checking the input again."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Solve and certify. If it fails, the estimator stays as it was."""
+        """Solve and certify. If it fails, the estimator stays as it was.
+
+        Args:
+            X: rows by columns: dense, sparse, a data frame or Dask input. For
+                `kernel="precomputed"`, the Gram matrix.
+            y: a label or a target for each row.
+            sample_weight: a weight >= 0 for each row, or one for all. 0 leaves a row out.
+        """
         draft = copy.copy(self)
         draft._fit(X, y, sample_weight)
         self.__dict__ = draft.__dict__
@@ -55,13 +63,14 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         Cs, cores = inputs.values_of_C(self.C), inputs.cores(self)
         if is_chunked(X):
-            inputs.require_one_linear_fit(self.kernel, Cs)
+            if len(Cs) > 1:
+                raise InputError("a list of C cannot go with Dask input: folds pick rows in memory")
             X, y, weights = chunks.arrays(self, X, y, sample_weight)
         else:
             X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
             weights = inputs.weights(sample_weight, len(y))
         sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
-        trainer = Trainer(inputs.statement(self), inputs.options(self))
+        trainer = Trainer(inputs.statement(self), inputs.options(self), kernel)
         if not is_chunked(X) and (kernel is not None or len(Cs) > 1 or sample.is_multiclass):
             with using_threads(cores.threads):
                 data = as_design(X)  # checked whole, so that errors name the caller's rows
@@ -127,6 +136,7 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @property
     def n_iter_(self) -> int:
+        """The passes or steps of the part that took the most, and at least 1."""
         return self._model.proof.iterations
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -135,5 +145,5 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = getattr(self.kernel, "name", self.kernel) == Precomputed.name
+        tags.input_tags.pairwise = inputs.is_precomputed(self)
         return tags

@@ -1,7 +1,7 @@
 """`ERMClassifier`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,10 +91,9 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Solve and certify. If it fails, the estimator stays as it was."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         labels.require_no_gaps(y)
-        return super().fit(X, y, sample_weight)
+        super()._fit(X, y, sample_weight)
 
     def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:
         found, places = labels.encoded(y)
@@ -109,7 +108,7 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         if len(present) < 2:
             where = "" if len(found) < 2 else " with positive weight among the training rows"
             raise InputError(f"y has only one class{where}, and a classifier needs two")
-        parts = class_parts(present.tolist(), found, in_pairs=trainer.kernel is not None)
+        parts = class_parts(present.tolist(), found, in_pairs=self.kernel is not None)
         return trainer.fits(sample._replace(weights=weights), parts, Cs, cores, found[present])
 
     def _decision(self, model: Fitted, design: Design) -> Floats:
@@ -140,11 +139,12 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """A row w for each part."""
+        """A row w for each part. It needs no kernel, or the linear one."""
         return self._model.coef
 
     @property
     def intercept_(self) -> Floats:
+        """b for each part."""
         return self._model.intercept
 
     @chunks.by_blocks
@@ -155,11 +155,12 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
 
     @chunks.by_blocks
     def predict(self, X: Any) -> NDArray[Any]:
+        """The label with the largest `decision_function`, for each row."""
         winners = _winners(self._scores(X))
         return self.classes_.take(winners)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
+        """The share of the rows, by weight, whose label is predicted."""
         if is_chunked(X):
             return chunks.score(self, X, y, sample_weight)
         return float(super().score(X, y, sample_weight))
@@ -167,6 +168,7 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
     @chunks.by_blocks
     def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, without its underflow."""
         odds = _odds_factor(self._model) * self.decision_function(X)
         odds = np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
         return np.asarray(log_softmax(log_expit(odds), axis=1))
@@ -174,5 +176,8 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
     @chunks.by_blocks
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability against the others, scaled so that they sum to 1."""
+        """Each class's probability against the others, scaled so that they sum to 1.
+
+        It exists for the logistic and the exponential loss.
+        """
         return np.asarray(np.exp(self.predict_log_proba(X)))

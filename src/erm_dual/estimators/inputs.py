@@ -1,6 +1,6 @@
 """From an estimator's parameters and arrays to what `Problem` and `solve` take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
@@ -13,7 +13,7 @@ from erm_dual.arrays import Floats
 from erm_dual.compiled.threads import default_threads
 from erm_dual.errors import InputError
 from erm_dual.estimators.cores import Cores
-from erm_dual.kernels import Kernel, as_kernel
+from erm_dual.kernels import Kernel, Precomputed, as_kernel
 from erm_dual.losses import as_loss
 from erm_dual.problem import checks
 
@@ -31,26 +31,29 @@ def as_input_errors() -> Iterator[None]:
 
 
 def arrays(estimator: Any, *data: Any, **options: Any) -> Any:
-    """X, or X and y, with the columns' names and count noted or checked.
-
-    Whether X is finite is left to the pass that wraps it.
-    """
-    for name, array in zip("Xy", data, strict=False):
-        if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(
-            array
-        ):  # scikit-learn would read what is under the mask
+    """X, or X and y, with the columns' names and count noted or checked."""
+    for name, array in zip("Xy", data, strict=False):  # scikit-learn would read under a mask
+        if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
             raise InputError(f"{name} has masked (missing) entries")
+    # Whether X is finite is left to the pass that wraps it. But scikit-learn's checks expect NaN
+    # to be named before a Gram matrix's wrong shape.
+    is_gram = is_precomputed(estimator) and len(data) == 1
+    options |= {
+        "accept_sparse": "csr",
+        "dtype": _FLOATS,
+        "order": "C",
+        "ensure_all_finite": is_gram,
+    }
     with as_input_errors():
-        return validate_data(
-            estimator,
-            *data,
-            skip_check_array=_are_ready(*data),
-            accept_sparse="csr",
-            dtype=_FLOATS,
-            order="C",
-            ensure_all_finite=False,
-            **options,
-        )
+        skip = not is_gram and _are_ready(*data)
+        return validate_data(estimator, *data, skip_check_array=skip, **options)
+
+
+def is_precomputed(estimator: Any) -> bool:
+    """It raises nothing, since scikit-learn asks before the parameters are checked."""
+    kernel = estimator.kernel
+    name = kernel.get("name") if isinstance(kernel, Mapping) else getattr(kernel, "name", kernel)
+    return isinstance(name, str) and name == Precomputed.name
 
 
 def _are_ready(X: Any, *y: Any) -> bool:
@@ -77,14 +80,6 @@ def values_of_C(C: Any) -> list[float]:
     if values := [checks.positive_number("C", value) for value in listed]:
         return values
     raise InputError("C is an empty list")
-
-
-def require_one_linear_fit(kernel: Any, Cs: list[float]) -> None:
-    """What Dask input allows."""
-    if kernel is not None:
-        raise InputError("kernel cannot go with Dask input: it pairs rows across all blocks")
-    if len(Cs) > 1:
-        raise InputError("a list of C cannot go with Dask input: folds pick rows in memory")
 
 
 def cores(estimator: Any) -> Cores:

@@ -46,6 +46,7 @@ class Proof(Printable):
 
     @property
     def gap(self) -> float:
+        """P - D."""
         return self.primal_value - self.dual_value
 
     def __str__(self) -> str:

@@ -71,12 +71,13 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Floats:
-        """w."""
+        """w. It needs no kernel, or the linear one."""
         w: Floats = self._model.coef[0]
         return w
 
     @property
     def intercept_(self) -> float:
+        """b, which is 0 without `fit_intercept`."""
         return float(self._model.intercept[0])
 
     @chunks.by_blocks
@@ -86,7 +87,7 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         return self._model.loss.prediction(scores)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R^2."""
+        """R^2 of the predictions, whatever the loss."""
         if is_chunked(X):
             return chunks.score(self, X, y, sample_weight)
         return float(super().score(X, y, sample_weight))

@@ -12,7 +12,7 @@ from erm_dual.errors import InputError
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted, Piece
 from erm_dual.estimators.parts import Part, Sample
-from erm_dual.kernels import Kernel, Linear
+from erm_dual.kernels import Kernel
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
 from erm_dual.solving.choice import NATIVE
@@ -30,18 +30,13 @@ class Trainer:
     kernel: Kernel | None = None
     previous: Fitted | None = None  #: to start from
 
-    @property
-    def _nonlinear_kernel(self) -> Kernel | None:
-        """The linear kernel's problems are solved for w."""
-        return None if isinstance(self.kernel, Linear) else self.kernel
-
     def size(self, sample: Sample) -> int:
         """The entries that a pass over a problem reads, or 0 if only one thread may read them."""
         if str(self.options["backend"]).lower() not in NATIVE or is_chunked(sample.X):
             return 0
-        if (kernel := self._nonlinear_kernel) is None:
+        if self.kernel is None:
             return int(sample.X.size)
-        return len(sample.y) ** 2 * kernel.thread_safe
+        return len(sample.y) ** 2 * self.kernel.thread_safe
 
     def fits(
         self,
@@ -78,7 +73,7 @@ class Trainer:
         return [model.with_kernel(self.kernel, sample.X) for model in models]
 
     def _state(self, sample: Sample, part: Part, C: float) -> Problem:
-        X, y, kernel = sample.X, part.targets(sample), self._nonlinear_kernel
+        X, y, kernel = sample.X, part.targets(sample), self.kernel
         return Problem(X, y, C=C, sample_weight=sample.weights, kernel=kernel, **self.statement)
 
     def _relabelled(self, problem: Problem, sample: Sample, part: Part) -> Problem:
@@ -93,8 +88,8 @@ class Trainer:
         if len(Cs) > 1:
             lams = [1 / (C * problem.total_weight) for C in Cs]
             return path(problem, lams, **self.options, **options)
-        is_easy = problem.design.n <= _FEW_ROWS and self.options["backend"] == "auto"
-        is_easy = is_easy and not problem.is_chunked
+        is_small = problem.design.n <= _FEW_ROWS and not problem.is_chunked
+        is_easy = is_small and self.options["backend"] == "auto"
         if is_easy and self.options["max_iter"] is None:  # a start could only change the rounding
             options["warm_start"] = None
         solution = solve_quietly(problem, memory=memory, **self.options, **options)

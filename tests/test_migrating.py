@@ -1,0 +1,30 @@
+"""Each row of the manual's table of scikit-learn's estimators is true."""
+
+import re
+from pathlib import Path
+
+import pytest
+from data import real_data
+from numpy.testing import assert_allclose
+from sklearn import kernel_ridge, linear_model, svm
+from sklearn.base import is_classifier
+
+import erm_dual as ed
+
+PAGE = (Path(__file__).parent.parent / "docs" / "migrating.md").read_text()
+
+
+@pytest.mark.parametrize("row", re.findall(r"\| `(.*)` \| `(ERM.*)` \|", PAGE), ids=lambda r: r[0])
+def test_the_two_estimators_give_the_same_scores(row):
+    names = vars(svm) | vars(linear_model) | vars(kernel_ridge) | {"ed": ed}
+    names |= {"ERMClassifier": ed.ERMClassifier, "ERMRegressor": ed.ERMRegressor}
+    X, y = real_data("hinge" if "Classifier" in row[1] else "poisson")
+    names |= {"C": 0.3, "g": 0.05, "a": 0.2, "e": 0.4, "r": 0.25, "n": len(y)}
+    scores = []
+    for code in row:
+        model = eval(code, names)
+        settings = {"tol": 1e-10, "max_iter": 10**6}
+        settings |= {"fit_intercept": False} if row[0].startswith("LinearSV") else {}
+        model.set_params(**{k: v for k, v in settings.items() if k in model.get_params()}).fit(X, y)
+        scores.append(model.decision_function(X) if is_classifier(model) else model.predict(X))
+    assert_allclose(*scores, atol=1e-3)
