@@ -9,6 +9,7 @@ from sklearn import linear_model as lm
 from sklearn import svm
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -192,6 +193,16 @@ def test_a_pipeline_that_works_in_place_leaves_the_callers_rows_alone():
     model, rows = make_pipeline(StandardScaler(copy=False), lm.Ridge()), X.copy()
     assert ed.audit(model.fit(X.copy(), TARGETS), rows, TARGETS).verdict == "pass"
     assert (rows == X).all()
+
+
+def test_a_failure_is_not_blamed_on_a_model_whose_rows_have_changed():
+    exact, rough = PCA(2), PCA(2, svd_solver="randomized", iterated_power=0, n_oversamples=1)
+    loose = make_pipeline(exact, lm.LogisticRegression(max_iter=1))
+    for rows in (X, X.astype(np.float32)):
+        assert ed.audit(loose.fit(rows, TWO), rows, TWO, tol=1e-8).verdict == "fail"
+    tight = make_pipeline(rough.set_params(random_state=0), lm.Ridge()).fit(X, TARGETS)
+    with pytest.raises(ed.UnsupportedError, match="PCA: in fitting, that step gave other rows"):
+        ed.audit(tight, X, TARGETS, tol=1e-8)
 
 
 def test_an_infinite_C_is_the_hard_margin():

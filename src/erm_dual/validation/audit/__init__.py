@@ -50,6 +50,8 @@ def audit(
     for task in tasks_of(estimator, X, y, sample_weight):
         parts[task.name] = certify(task.problem, task.w, task.b, tol=tol, time_limit=time_limit)
         objectives[task.name] = task.objective
+        for check in () if parts[task.name] else task.checks:
+            check()
     worst = max(parts, key=lambda n: (VERDICTS.index(parts[n].verdict), parts[n].suboptimality))
     return Audit(
         **vars(parts[worst]),

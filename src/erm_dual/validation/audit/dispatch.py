@@ -43,8 +43,9 @@ def tasks_of(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Tas
         raise UnsupportedError("audit needs X in memory. For Dask input, state it and use certify")
     X = _in_fitted_order(estimator, X)
     if kind in WRAPPERS:
-        for name, *inner in WRAPPERS[kind](estimator, X, y, sample_weight):
-            yield from (task._replace(name=name or task.name) for task in tasks_of(*inner))
+        for name, *inner, checks in WRAPPERS[kind](estimator, X, y, sample_weight):
+            for task in tasks_of(*inner):
+                yield task._replace(name=name or task.name, checks=checks + task.checks)
         return
     design, y = as_design(X), np.asarray(y)
     if design.d != getattr(estimator, "n_features_in_", design.d):

@@ -45,15 +45,18 @@ def not_its_data(estimator: Any, evidence: str) -> InputError:
     )
 
 
+def are_close(A: Matrix, B: Matrix) -> bool:
+    """Up to what a pipeline's transforms can round differently from one call to the next."""
+    A, B = map(sp.csr_array, (A, B)) if sp.issparse(A) or sp.issparse(B) else (A, B)
+    share = 1e-4 if B.dtype == np.float32 else 1e-6
+    return A.shape == B.shape and (0 in A.shape or abs(A - B).max() <= share * abs(B).max())
+
+
 def require_rows(estimator: Any, kept: Matrix, X: Matrix, *places: Indices) -> Indices:
     """The first of `places` at which X has the rows that the estimator kept."""
     for rows in places:
-        if len(rows) == kept.shape[0] and rows.max(initial=0) < X.shape[0]:
-            A, B = kept, X[rows]
-            A, B = map(sp.csr_array, (A, B)) if sp.issparse(A) or sp.issparse(B) else (A, B)
-            # A pipeline's transforms can round differently from one call to the next.
-            if not len(rows) or abs(A - B).max() <= 1e-6 * abs(B).max():
-                return rows
+        if rows.max(initial=0) < X.shape[0] and are_close(kept, X[rows]):
+            return rows
     raise not_its_data(
         estimator,
         "its support vectors are not at their places in X. In a pipeline, a step such as a"

@@ -1,5 +1,6 @@
 """One problem that an estimator solved, with its answer."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from erm_dual.errors import UnsupportedError
 from erm_dual.problem import Problem
 
 BY_C = "that is 1 / (C S)"
+#: Each raises if the problem may not be the estimator's. Being dear, they run only on a failure.
+Checks = tuple[Callable[[], None], ...]
 
 
 class Task(NamedTuple):
@@ -17,6 +20,7 @@ class Task(NamedTuple):
     w: Floats  #: with a kernel, coef
     b: float
     terms: str  #: how the problem follows from the estimator's parameters
+    checks: Checks = ()
 
     @property
     def objective(self) -> str:

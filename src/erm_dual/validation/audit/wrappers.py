@@ -2,14 +2,17 @@
 
 import copy
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from erm_dual.errors import InputError
 from erm_dual.problem.design import as_design
-from erm_dual.validation.audit.sample import checked_weights, class_numbers, pairs
-from erm_dual.validation.audit.task import dense, refusal
+from erm_dual.validation.audit.sample import are_close, checked_weights, class_numbers, pairs
+from erm_dual.validation.audit.task import Checks, dense, refusal
+
+_OTHER_ROWS = "in fitting, that step gave other rows than it gives now"
 
 
 class Fit(NamedTuple):
@@ -20,21 +23,36 @@ class Fit(NamedTuple):
     X: Any
     y: Any
     sample_weight: Any
+    checks: Checks = ()
 
 
 def _pipeline(pipeline: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Fit]:
-    for step in pipeline[:-1].get_params().values() if len(pipeline) > 1 else ():
-        if type(step).__name__ == "TargetEncoder" or hasattr(step, "fit_resample"):
-            reason = "in fitting, that step gave other rows than it gives now"
-            raise refusal(pipeline, f"a {type(step).__name__}", reason)
-    X = copy.deepcopy(X)  # a step with copy=False writes to it
-    for _, step in pipeline.steps[:-1]:
+    steps = [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+    rows = copy.deepcopy(X)  # a step with copy=False writes to it
+    for step in steps:
+        name = type(step).__name__
+        if hasattr(step, "fit_resample"):
+            raise refusal(pipeline, name, _OTHER_ROWS)
         try:
-            X = X if step in (None, "passthrough") else step.transform(X)
+            rows = step.transform(rows)
         except ValueError as error:
-            name = type(step).__name__
             raise InputError(f"X: the pipeline's {name} refuses it: {error}") from error
-    yield Fit("", pipeline[-1], X, y, sample_weight)
+    check = cache(lambda: _require_repeatable(pipeline, steps, X, y))
+    yield Fit("", pipeline[-1], rows, y, sample_weight, (check,))
+
+
+def _require_repeatable(pipeline: Any, steps: list[Any], X: Any, y: Any) -> None:
+    """A step's own `fit_transform` may differ from its `transform`. Fitting a copy shows that."""
+    from sklearn.base import TransformerMixin, clone
+
+    plain = TransformerMixin.fit_transform
+    own = [type(s).__name__ for s in steps if getattr(type(s), "fit_transform", plain) is not plain]
+    if own:
+        twin = clone(pipeline[:-1])
+        then = twin.fit_transform(copy.deepcopy(X), y)
+        now = twin.transform(copy.deepcopy(X))
+        if not are_close(as_design(then).matrix, as_design(now).matrix):
+            raise refusal(pipeline, " or ".join(own), _OTHER_ROWS)
 
 
 def _search(search: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Fit]:
