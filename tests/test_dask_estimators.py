@@ -3,6 +3,7 @@
 import pickle
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,7 +55,6 @@ def test_it_is_the_fit_in_memory(estimator, y, weights, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:Dask currently has limited support")
 def test_a_data_frames_columns_are_checked_by_name():
-    dd = pytest.importorskip("dask.dataframe", exc_type=ImportError)  # it needs pyarrow
     frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcde")).assign(y=NAMES), 2)
     fitted = ed.ERMClassifier("logistic").fit(frame[list("abcde")], frame.y)
     expected = ed.ERMClassifier("logistic").fit(X, NAMES).predict(X)

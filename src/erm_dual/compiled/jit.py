@@ -2,12 +2,16 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_origin
 
-import numba
+from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
+
+from erm_dual.compiled.disk_cache import DiskCache
+from erm_dual.compiled.interrupts import Dispatcher, TupleDispatcher, postponing_ctrl_c
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,26 +27,50 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(sources).hexdigest()[:8]
 
 
-def cached(compiler: Callable[..., Any], function: Any) -> Any:
-    """Apply a Numba decorator, with a disk cache wherever one can be written.
+def _stamp(function: Any) -> None:
+    """Add to its name a digest of the folders that it may inline code from: this one and its own.
 
-    Numba keys its cache on the function's own file alone, so its name gets a digest of the
-    folders that it may inline code from: this one and its own.
+    Numba's disk cache would notice changes to the function's own file alone.
     """
     for folder in (Path(__file__).parent, Path(function.__code__.co_filename).parent):
         function.__qualname__ += "_" + _digest(folder)
+
+
+@postponing_ctrl_c()
+def cached(compiler: Callable[..., Any], function: Any) -> Any:
+    """Apply a Numba decorator, with a disk cache wherever one can be written."""
+    _stamp(function)
     try:
         return compiler(cache=True)(function)
     except RuntimeError:  # no cache folder is writable
         return compiler()(function)
 
 
+def _keep_on_disk(compiled: Any, function: Any) -> None:
+    _stamp(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        compiled._cache = DiskCache(function)
+
+
+def c_function(function: Any, signature: Any, keep: bool) -> Any:
+    """Compile a function that kernels call by its `address`, and perhaps `keep` it on disk."""
+    options = {"error_model": "numpy", "_nrt": False}
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
+    if keep:
+        _keep_on_disk(compiled, function)
+    with postponing_ctrl_c():
+        compiled.compile()
+    return compiled
+
+
 def kernel(function: F, fastmath: set[str] = SIMD) -> F:
     """Compile a function that Python calls. It releases the GIL, and x / 0 is infinite."""
-    compiler = partial(
-        numba.njit, nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True
-    )
-    return cast(F, cached(compiler, function))
+    options = {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    returns_tuple = get_origin(function.__annotations__.get("return")) is tuple
+    kind = TupleDispatcher if returns_tuple else Dispatcher
+    compiled = kind(function, targetoptions=options | {"fastmath": fastmath})
+    _keep_on_disk(compiled, function)
+    return cast(F, compiled)
 
 
 def ordered_kernel(function: F) -> F:

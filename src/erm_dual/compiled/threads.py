@@ -9,15 +9,15 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
-from functools import cache
-from typing import TypeVar
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 import numba
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
-from threadpoolctl import ThreadpoolController
+
+from erm_dual.compiled import blas
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,11 +26,12 @@ R = TypeVar("R")
 _SMALLEST_SHARE = 400_000
 
 _allowed: ContextVar[int] = ContextVar("threads", default=1)
+_running: ContextVar["_Job | None"] = ContextVar("job", default=None)
 
 
-def default_threads() -> int:
-    """The cores that this process may use (NUMBA_NUM_THREADS, which joblib sets), up to 8."""
-    return min(int(numba.config.NUMBA_NUM_THREADS), 8)
+def default_threads(most: int = 8) -> int:
+    """The cores that this process may use (NUMBA_NUM_THREADS, which joblib sets)."""
+    return min(int(numba.config.NUMBA_NUM_THREADS), most)
 
 
 def shares(work: float) -> int:
@@ -38,23 +39,89 @@ def shares(work: float) -> int:
     return 1 if work < 2 * _SMALLEST_SHARE else min(_allowed.get(), int(work // _SMALLEST_SHARE))
 
 
+class _Job:
+    """A call that is made once, by the first thread to ask. The others wait for it to end."""
+
+    def __init__(self, call: Callable[[], Any]) -> None:
+        self._calls, self._context, self._lock = [call], copy_context(), threading.Lock()
+        self.result: Any = None
+        self.error: BaseException | None = None
+        self.is_abandoned = False
+
+    def finish(self) -> None:
+        with self._lock:
+            if self._calls:
+                self._context.run(self._run, self._calls.pop())
+
+    def _run(self, call: Callable[[], Any]) -> None:
+        try:
+            _allowed.set(1)
+            _running.set(self)
+            stop_if_abandoned()
+            self.result = call()
+        except BaseException as error:
+            self.error = error
+        finally:
+            _running.set(None)  # a cycle would keep the result alive
+
+
+class _Pool:
+    """Python's executor will not do: Ctrl-C can leave its locks held, and it closes as soon as the
+    main thread ends, although others may still be solving.
+    """
+
+    def __init__(self) -> None:
+        self._jobs, self._size = SimpleQueue[_Job](), 0
+
+    def offer(self, jobs: Sequence[_Job]) -> None:
+        while self._size < max(len(jobs), default_threads(most=32) - 1):
+            threading.Thread(target=self._serve, name="erm_dual", daemon=True).start()
+            self._size += 1
+        for job in jobs:
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        blas.limit_this_thread()
+        while True:
+            self._jobs.get().finish()
+
+
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def _pool(process: int) -> _Pool:
     """One pool per process id: a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(thread_name_prefix="erm_dual")
+    return _Pool()
 
 
 def run_all(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
-    """[function(part) for part in parts], all at once."""
+    """[function(part) for part in parts], all at once.
+
+    The caller takes over the parts that no thread has started, so it never waits for a pool that
+    is busy, perhaps with the very jobs that called this.
+    """
+    stop_if_abandoned()
     if len(parts) == 1:
         return [function(parts[0])]
-    others = [_pool(os.getpid()).submit(function, part) for part in parts[1:]]
+    others = [_Job(partial(function, part)) for part in parts[1:]]
     try:
+        _pool(os.getpid()).offer(others)
         first = function(parts[0])
+        for job in reversed(others):
+            job.finish()
+            if job.error is not None:
+                raise job.error
     except BaseException:
-        wait(others)  # nothing keeps writing after Ctrl-C
+        for job in others:
+            job.is_abandoned = True
+        for job in others:  # nothing keeps writing after an error or Ctrl-C
+            job.finish()
         raise
-    return [first, *(future.result() for future in others)]
+    return [first, *(job.result for job in others)]
+
+
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread. This passes it on to the other parts of `run_all`."""
+    if (job := _running.get()) is not None and job.is_abandoned:
+        raise KeyboardInterrupt
 
 
 def share_out(worker: Callable[[Iterator[T]], None], jobs: Sequence[T], work: float) -> None:
@@ -70,38 +137,6 @@ def share_out(worker: Callable[[Iterator[T]], None], jobs: Sequence[T], work: fl
     run_all(run, range(min(shares(work), len(jobs))))
 
 
-class _Blas:
-    """Holds BLAS, whose thread count is process-wide, to one thread while any solve runs."""
-
-    def __init__(self) -> None:
-        self.libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.original: list[int] = []
-
-    def set(self, counts: Sequence[int]) -> None:
-        for library, count in zip(self.libraries, counts, strict=False):
-            library.set_num_threads(count)
-
-    def hold(self) -> None:
-        with self.lock:
-            self.holders += 1
-            if self.holders == 1:
-                self.original = [library.get_num_threads() for library in self.libraries]
-                self.set([1] * len(self.libraries))
-
-    def release(self) -> None:
-        with self.lock:
-            self.holders -= 1
-            if self.holders == 0:
-                self.set(self.original)
-
-
-@cache
-def _blas(process: int) -> _Blas:
-    return _Blas()
-
-
 def using_threads(count: int, work: float = math.inf) -> AbstractContextManager[None]:
     """Let kernels use `count` threads, and BLAS one in each, so that no two pools compete.
 
@@ -112,11 +147,9 @@ def using_threads(count: int, work: float = math.inf) -> AbstractContextManager[
 
 @contextmanager
 def _limited_to(count: int) -> Iterator[None]:
-    blas = _blas(os.getpid())
     token = _allowed.set(count)
-    blas.hold()
     try:
-        yield
+        with blas.on_one_thread():
+            yield
     finally:
-        blas.release()
         _allowed.reset(token)
