@@ -53,8 +53,5 @@ def run(options: Namespace) -> int:
 
     problem, answer = read_claim(options)
     result = certify(problem, *answer, options.tol, time_limit=options.time_limit)
-    if options.json:
-        output.print_json(result.as_dict())
-    else:
-        print(result)
+    output.result(options, result.as_dict(), result)
     return output.EXIT[result.verdict]

@@ -48,8 +48,5 @@ def run(options: Namespace) -> int:
         with replacing(options.plot) as stream:
             report.plot(axes)
             axes.figure.savefig(stream, format=kind)
-    if options.json:
-        output.print_json(report.to_dict())
-    else:
-        print(report)
+    output.result(options, report.to_dict(), report)
     return output.GOOD if report.ok else output.UNDECIDED

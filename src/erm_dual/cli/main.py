@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import io
+import json
 import os
 import re
 import sys
@@ -96,5 +97,5 @@ def _run(arguments: list[str]) -> int:
 def _fail(arguments: list[str], message: str, status: int) -> int:
     output.note(f"error: {message}")
     if "--json" in arguments[: [*arguments, "--"].index("--")]:
-        output.print_json({"error": message})
+        print(json.dumps({"error": message}))
     return status

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,8 +37,9 @@ def require_writable(path: str | None, *inputs: str | None) -> None:
         raise InputError(f"will not write over {path}, which this command reads")
 
 
-def print_json(fields: Mapping[str, Any]) -> None:
-    print(json.dumps(plain(fields), allow_nan=False))
+def result(options: Namespace, fields: Mapping[str, Any], text: object) -> None:
+    """The fields with --json, and else the text."""
+    print(json.dumps(plain(fields), allow_nan=False) if options.json else text)
 
 
 def plain(value: Any) -> Any:

@@ -41,10 +41,9 @@ def run(options: Namespace) -> int:
         in_csv = options.output.lower().endswith((".csv", ".tsv"))
         with replacing(options.output) as stream:
             stream.write(predictions.as_text(column, in_csv).encode())
-    if options.json:
-        output.print_json({**figures, "predictions": predicted, "decision_function": scores})
-    elif options.output is not None:
-        print(summary)
+    if options.json or options.output is not None:
+        fields = {**figures, "predictions": predicted, "decision_function": scores}
+        output.result(options, fields, summary)
     else:
         print(predictions.as_text(column), end="", flush=True)
         output.note(summary)

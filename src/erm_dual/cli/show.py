@@ -29,8 +29,6 @@ def run(options: Namespace) -> int:
     statements = {state.__name__: state(problem) for state in (primal, lagrangian, dual)}
     text = {name: str(statement) for name, statement in statements.items()}
     latex = {name: statement.latex() for name, statement in statements.items()}
-    if options.json:
-        output.print_json({**text, "latex": latex, "problem": problem_fields(problem, data)})
-    else:
-        print(*(latex if options.latex else text).values(), sep="\n\n")
+    fields = {**text, "latex": latex, "problem": problem_fields(problem, data)}
+    output.result(options, fields, "\n\n".join((latex if options.latex else text).values()))
     return output.GOOD

@@ -48,9 +48,6 @@ def run(options: Namespace) -> int:
         output.note(f"{options.output} is not written, because there is no model")
     elif options.output is not None:
         SavedSolution.of(solution, data.layout).save(options.output)
-    if options.json:
-        fields = reports.solution_fields(solution)
-        output.print_json({**fields, "problem": reports.problem_fields(problem, data)})
-    else:
-        print(reports.solution_text(solution, data))
+    fields = {**reports.solution_fields(solution), "problem": reports.problem_fields(problem, data)}
+    output.result(options, fields, reports.solution_text(solution, data))
     return output.EXIT[solution.status]

@@ -68,12 +68,10 @@ def _list(options: Namespace) -> int:
     from erm_dual.suite import cases
 
     found = cases(**{"grade": "all"} | given(options, *_CONDITIONS))
-    if options.json:
-        keys = ("name", "loss", "grade", "about")
-        rows = [{k: getattr(c, k) for k in keys} | {"features": sorted(c.features)} for c in found]
-        output.print_json({"cases": rows})
-    else:
-        print(table(["name", "grade", "about"], [[c.name, c.grade, c.about] for c in found]))
+    keys = ("name", "loss", "grade", "about")
+    rows = [{k: getattr(c, k) for k in keys} | {"features": sorted(c.features)} for c in found]
+    text = table(["name", "grade", "about"], [[c.name, c.grade, c.about] for c in found])
+    output.result(options, {"cases": rows}, text)
     return output.GOOD
 
 
@@ -81,10 +79,8 @@ def _export(options: Namespace) -> int:
     from erm_dual.suite import export
 
     names = [case.name for case in export(options.folder, **given(options, *_CONDITIONS))]
-    if options.json:
-        output.print_json({"folder": options.folder, "cases": names})
-    else:
-        print(f"Wrote {len(names)} cases to {options.folder}")
+    text = f"Wrote {len(names)} cases to {options.folder}"
+    output.result(options, {"folder": options.folder, "cases": names}, text)
     return output.GOOD
 
 
@@ -107,8 +103,5 @@ def _run(options: Namespace) -> int:
     if options.junit is not None:
         with replacing(options.junit) as junit:
             junit.write(report.junit().encode())
-    if options.json:
-        output.print_json(report.as_dict())
-    else:
-        print(report.summary)
+    output.result(options, report.as_dict(), report.summary)
     return output.EXIT[report.verdict]

@@ -127,18 +127,16 @@ def _checked_targets(targets: Any) -> tuple[float, ...]:
 def _named(backends: Any) -> dict[str, Backend | Solver]:
     if backends is None:
         backends = [*NATIVE, *CONIC]
+    entries = {}
     if isinstance(backends, Mapping):
         entries = {str(name): _checked_entry(entry) for name, entry in backends.items()}
     elif isinstance(backends, Iterable) and not isinstance(backends, str):
-        entries = {}
         for entry in map(_checked_entry, backends):
             function = getattr(entry, "func", entry)  # of a partial
             name = getattr(entry, "name", getattr(function, "__name__", type(entry).__name__))
             while name in entries:
                 name += "'"
             entries[name] = entry
-    else:
-        entries = {}
     if not entries:
         raise InputError(f"backends must be a list of at least one solver, not {backends!r}")
     return entries

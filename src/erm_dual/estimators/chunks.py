@@ -6,7 +6,6 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
 from erm_dual.arrays import is_chunked
@@ -56,14 +55,3 @@ def by_blocks(method: Method) -> Method:
 
 def _on_block(method: Callable[[Any], Any], nothing: Any, rows: Any) -> Any:
     return method(rows) if rows.shape[0] else nothing
-
-
-def score(estimator: Any, X: Any, y: Any, weights: Any) -> float:
-    """The accuracy, or R^2."""
-    predicted = estimator.predict(X)
-    _, y, weights = arrays(estimator, X, y, weights, reset=False)
-    mean = partial(np.average, weights=weights)
-    if is_classifier(estimator):
-        return float(mean(predicted == y))
-    error, spread = np.stack([mean((y - predicted) ** 2), mean((y - mean(y)) ** 2)]).compute()  # type: ignore[attr-defined]
-    return float(1 - error / spread if spread else error == 0)

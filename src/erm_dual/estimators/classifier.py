@@ -162,7 +162,8 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows, by weight, whose label is predicted."""
         if is_chunked(X):
-            return chunks.score(self, X, y, sample_weight)
+            _, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
+            return float(np.average(self.predict(X) == y, weights=weights))
         return float(super().score(X, y, sample_weight))
 
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]

@@ -10,12 +10,12 @@ from erm_dual.text import Printable, table
 class Proof(Printable):
     """The certificate's figures for one problem, or for the sum of a multiclass fit's problems."""
 
-    status: Status
-    primal_value: float
-    dual_value: float
+    status: Status  #: "optimal" if every part is proved so, and else "not_converged"
+    primal_value: float  #: P
+    dual_value: float  #: D
     relative_gap: float  #: the largest of the parts', if there are any
-    backend: str
-    iterations: int  #: likewise
+    backend: str  #: the names of those that gave the points
+    iterations: int  #: passes or steps, of the part that took the most
     parts: dict[str, "Proof"] = field(default_factory=dict)  #: by name, such as "cat vs dog"
 
     @classmethod

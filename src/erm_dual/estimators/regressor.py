@@ -1,10 +1,11 @@
 """`ERMRegressor`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from erm_dual.arrays import Floats, is_chunked
 from erm_dual.errors import InputError
@@ -17,6 +18,13 @@ from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss, as_loss
 from erm_dual.problem import checks
 from erm_dual.solving.solve import DEFAULT_CACHE_SIZE
+
+
+def _r2(y: Floats, predicted: Floats, weights: Floats | None) -> float:
+    """scikit-learn's r2_score, for Dask arrays too. Its checks take as long as a small solve."""
+    mean = partial(np.average, weights=weights)
+    error, spread = np.asarray(np.stack([mean((y - predicted) ** 2), mean((y - mean(y)) ** 2)]))
+    return float(1 - error / spread if spread else error == 0) if len(y) > 1 else np.nan
 
 
 class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
@@ -66,8 +74,7 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         return trainer.fits(sample, [Part()], Cs, cores)
 
     def _merit(self, scores: Floats, sample: Sample, model: Fitted) -> float:
-        predicted = model.loss.prediction(scores[:, 0])
-        return float(r2_score(sample.y, predicted, sample_weight=sample.weights))
+        return _r2(sample.y, model.loss.prediction(scores[:, 0]), sample.weights)
 
     @property
     def coef_(self) -> Floats:
@@ -89,7 +96,8 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2 of the predictions, whatever the loss."""
         if is_chunked(X):
-            return chunks.score(self, X, y, sample_weight)
+            _, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
+            return _r2(y, self.predict(X), weights)
         return float(super().score(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:

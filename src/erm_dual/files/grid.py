@@ -70,11 +70,11 @@ class Grid:
     def column(self, position: int) -> pl.Series:
         return self.cells.gather_every(self.width, position).str.strip_chars()
 
-    def search(self, pattern: str, columns: list[int], rows: int) -> NDArray[np.intp]:
-        """The places in `cells` that match, column after column, among the first rows."""
-        found = in_blocks(lambda text: text.str.contains(pattern), self.cells[: rows * self.width])
-        column, row = found.to_numpy().reshape(-1, self.width).T[columns].nonzero()
-        return row * self.width + np.array(columns, np.intp)[column]
+    def matches(self, pattern: str, rows: int | None = None) -> NDArray[np.bool_]:
+        """Rows by columns: whether each cell holds the pattern, in all rows or the first few."""
+        cells = self.cells if rows is None else self.cells[: rows * self.width]
+        found = in_blocks(lambda text: text.str.contains(pattern), cells)
+        return found.to_numpy().reshape(-1, self.width)
 
     def _commented_header(self, head: Head, line: int) -> int:
         """NumPy's savetxt writes the names as a comment. Between spaces, so does any sentence."""

@@ -1,6 +1,7 @@
 """From a path to its bytes or its text, and from bytes to a file that is never half written."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -48,11 +49,9 @@ def read_bytes(path: FilePath) -> bytes:
             content = stream.read()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    for signature, decompressor in _DECOMPRESSORS.items():
-        if content.startswith(signature):
-            content = _decompressed(path, content, decompressor)
-            break
-    if not content:
+    if packing := next(filter(content.startswith, _DECOMPRESSORS), None):
+        content = _decompressed(path, content, _DECOMPRESSORS[packing])
+    if content in (b"", codecs.BOM_UTF8):
         raise InputError(f"{path} holds no data: it is empty")
     return content
 

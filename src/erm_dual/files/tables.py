@@ -19,7 +19,7 @@ from erm_dual.problem.checks import LARGEST
 
 #: With more one-hot columns than this, X is sparse.
 _DENSE_CATEGORIES = 100
-_TRUTH = "(?i)^(true|false)$"
+_TRUTHS = r"(?i)^\s*true\s*$", r"(?i)^\s*false\s*$"
 _TOTAL = r"(?i)^(grand )?(totals?|sum)\W*$"
 
 
@@ -37,11 +37,10 @@ class Table:
         known += like.columns if like is not None and like.named else []
         self.grid = grid = Grid(path, text, reading, {name.casefold() for name in known})
         self._values = cache(self._as_numbers)
-        blank = [i for i in range(grid.width) if not (grid.header and grid.header[i])]
-        for rows in (1, len(grid.lines)):
-            if blank:
-                blank = np.setdiff1d(blank, grid.search(r"\S", blank, rows) % grid.width).tolist()
-        self.columns = Columns(path, grid.header, sorted({*range(grid.width)} - {*blank}))
+        filled = grid.matches(r"\S", 1)[0] | np.array(grid.header or False, bool)
+        if not filled.all():
+            filled |= grid.matches(r"\S").any(axis=0)
+        self.columns = Columns(path, grid.header, np.flatnonzero(filled).tolist())
         self.notes = [f"line {line} is left out as a comment" for line in grid.commented[:5]]
 
     def _as_numbers(self, mark: str) -> pl.Series:
@@ -56,8 +55,9 @@ class Table:
             return self.reading.decimal
         grid = self.grid
         usual, other = (",", ".") if grid.separator == ";" else (".", ",")
-        for rows in (1 + 1000 // grid.width, len(grid.lines)):
-            marked = grid.search("[.,]", positions, rows)
+        for first in (1 + 1000 // grid.width, None):
+            columns, rows = grid.matches("[.,]", first).T[positions].nonzero()
+            marked = rows * grid.width + np.array(positions, np.intp)[columns]
             text = grid.cells.gather(marked).str.strip_chars()
             if mark := cells.decimal_mark(text):
                 return mark
@@ -74,10 +74,9 @@ class Table:
         """These columns as a C-ordered matrix. One of nothing but TRUE and FALSE is 1 and 0."""
         values, width = self._values(mark), self.grid.width
         X = values.to_numpy().reshape(-1, width).take(positions, axis=1)
-        for j in np.flatnonzero(np.isnan(X[0])):
-            if not (text := self.grid.column(positions[j])).str.contains(_TRUTH).all():
-                break
-            X[:, j] = text.str.to_lowercase() == "true"
+        if np.isnan(X[0]).any():
+            true, false = (self.grid.matches(word)[:, positions] for word in _TRUTHS)
+            np.copyto(X, true, where=(true | false).all(axis=0))
         if X.min() > -LARGEST and X.max() < LARGEST:
             return X
         if (usable := (np.abs(X) < LARGEST) | (np.isinf(X) & infinite)).all():
