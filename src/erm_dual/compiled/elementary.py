@@ -4,13 +4,12 @@ In plain Python they are NumPy's. Compiled, they are within a few units in the l
 """
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from erm_dual.compiled.intrinsics import bits_of, from_bits
-from erm_dual.compiled.jit import compiled_form_of, helper, ordered_helper
+from erm_dual.compiled.jit import compiled_form_of, ordered_helper
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 32 bits
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
@@ -18,21 +17,6 @@ _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _E = tuple(1 / math.factorial(k) for k in range(14))
 _L = tuple(2 / k for k in range(1, 21, 2))
-
-# 2^r on [-1/2, 1/2], to 4e-16: its Chebyshev series cut at degree 10, as a polynomial.
-_P = (
-    1.0,
-    0.69314718055995,
-    0.24022650695910155,
-    0.05550410866444768,
-    0.009618129107587255,
-    0.0013333558230170625,
-    0.00015403530463727974,
-    1.5252657257186048e-05,
-    1.3215432534254122e-06,
-    1.0208690835930369e-07,
-    7.074194562613098e-09,
-)
 
 
 def exp(x: float) -> float:
@@ -81,20 +65,6 @@ def _log(x: Any) -> Any:
         return k * _LN2_HIGH + (s * (2.0 + s2 * (low + s8 * high)) + k * _LN2_LOW)
 
     return polynomial
-
-
-@partial(helper, fastmath={"contract"})
-def decay(x: float) -> float:
-    """2^x for x up to about 0, and 0 below -500. Only compiled; nearly twice as fast as `exp`."""
-    rounded = x + _ROUNDER
-    r = x - (rounded - _ROUNDER)
-    r2 = r * r
-    r4 = r2 * r2
-    low = (_P[0] + r * _P[1]) + r2 * (_P[2] + r * _P[3])
-    middle = (_P[4] + r * _P[5]) + r2 * (_P[6] + r * _P[7])
-    series = low + r4 * (middle + r4 * ((_P[8] + r * _P[9]) + r2 * _P[10]))
-    value: float = from_bits(bits_of(series) + (bits_of(rounded) << 52))
-    return value if x > -500.0 else 0.0
 
 
 @ordered_helper

@@ -4,19 +4,18 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 _BYTES = ir.IntType(8).as_pointer()
 _INT32 = ir.IntType(32)
 
 
-def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(definition))
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], extending.intrinsic(definition))
 
 
-@_intrinsic
+@intrinsic
 def call(typing: Any, address: Any, arguments: Any) -> Any:
     """Call the C function at `address` on a tuple of scalars and arrays (passed as pointers).
 
@@ -36,7 +35,7 @@ def call(typing: Any, address: Any, arguments: Any) -> Any:
     return types.float64(address, arguments), generate
 
 
-@_intrinsic
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start loading array[index] into the cache. An index out of range is harmless."""
 
@@ -52,7 +51,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-@_intrinsic
+@intrinsic
 def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c with a single rounding."""
 
@@ -62,7 +61,7 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), generate
 
 
-@_intrinsic
+@intrinsic
 def bits_of(typing: Any, x: Any) -> Any:
     """The 64 bits of a float, as an integer."""
 
@@ -72,7 +71,7 @@ def bits_of(typing: Any, x: Any) -> Any:
     return types.int64(types.float64), generate
 
 
-@_intrinsic
+@intrinsic
 def from_bits(typing: Any, bits: Any) -> Any:
     """The float that has these 64 bits."""
 

@@ -104,11 +104,11 @@ def row_dot(X: Rows, i: int, w: Floats) -> float:
 
 @helper
 def row_add(X: Rows, i: int, factor: float, w: Floats) -> None:
-    """w += factor * x_i."""
-    start, length = span(X, i)
+    """w += factor * x_i, in the precision of w."""
+    (start, length), rounded = span(X, i), w.dtype.type
     for k in range(length):
         j, x = entry(X, start, k)
-        w[j] += factor * x
+        w[j] += rounded(factor) * rounded(x)
 
 
 @helper

@@ -17,7 +17,7 @@ def check_definite(K: KernelMatrix) -> None:
     n = len(K.A)
     order = np.random.default_rng(0).permutation(n)
     for rows in map(np.sort, np.array_split(order, 1 if n <= WHOLE else -(-n // BLOCK))):
-        block = K.square(rows)
+        block = K.subset(rows, 0.0).toarray()  # `square` would take the symmetry for granted
         check_symmetric(block, rows)
         # With a unit diagonal, float32's errors move an eigenvalue by no more than the allowance.
         unit = np.where(block.diagonal() > 0, block.diagonal(), 1.0) ** -0.5

@@ -10,13 +10,16 @@ from erm_dual.compiled.intrinsics import prefetch
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.threads import run_all, share_out, shares
 from erm_dual.kernels.base import Kernel
+from erm_dual.kernels.lanes import LANES, aligned
 from erm_dual.kernels.points import Points
-from erm_dual.kernels.triangle import Triangle
+from erm_dual.kernels.triangle import Triangle, symmetric_matrix
 
 #: A tile has about this many columns and entries, so that it stays in a core's own cache.
-_TILE_WIDTH, _TILE_ENTRIES = 512, 2**16
+_TILE_WIDTH, _TILE_ENTRIES = 480, 2**16
 #: Threads take the tiles of this many rows at a time, which bounds the wait after Ctrl-C.
 _ROWS_AT_ONCE = 2048
+#: A row that is no longer wanted keeps its place in the cache for this many products.
+_GRACE = 5
 
 #: Receives a tile, the position of its first row among those asked for, and its first column.
 Consumer = Callable[[Floats, int, int], None]
@@ -77,8 +80,7 @@ class KernelMatrix:
             held[:] = -1  # picking so few entries from each row is slower than computing them
         new = np.flatnonzero(held < 0)
         if len(new):
-            points = self.A.take(rows[new])
-            fresh = KernelMatrix(self.kernel, points, points).toarray(dtype)
+            fresh = symmetric_matrix(self.kernel, self.A.take(rows[new]), dtype, self.entry_cost)
             if len(new) == len(rows):
                 return fresh
         out: Matrix = np.empty((len(rows), len(rows)), dtype)
@@ -104,8 +106,8 @@ class KernelMatrix:
         self.cache, self._last_used = whole, np.zeros(len(whole), np.int64)
         self.slots, self._owners = np.arange(len(whole)), np.arange(len(whole))
 
-    def toarray(self, dtype: type = np.float64) -> Matrix:
-        out: Matrix = np.empty((len(self.A), len(self.B)), dtype)
+    def toarray(self) -> Floats:
+        out = np.empty((len(self.A), len(self.B)))
 
         def paste(tile: Floats, i: int, j: int) -> None:
             out[i : i + tile.shape[0], j : j + tile.shape[1]] = tile
@@ -124,7 +126,8 @@ class KernelMatrix:
         most = max(_TILE_WIDTH, self.B.rows.width // 32 * self.B.is_sparse)
         if n <= most // 2:
             return [(0, self.B)]
-        width = -(-n // (2 * -(-n // (2 * most))))  # an even number of equal tiles
+        count = 2 * -(-n // (2 * most))  # an even number of equal tiles, in whole lanes
+        width = LANES * -(-n // (count * LANES))
         return [(j, self.B.take(slice(j, j + width))) for j in range(0, n, width)]
 
     def _compute(self, rows: Indices, offset: int, consume: Consumer) -> None:
@@ -133,7 +136,7 @@ class KernelMatrix:
         parts = [(i, self.A.take(rows[i : i + height])) for i in range(0, len(rows), height)]
 
         def work(columns: Iterator[tuple[int, Points]]) -> None:
-            scratch = np.empty(height * width)
+            scratch = aligned(height * width)
             for j, B in columns:
                 for i, A in parts:
                     tile = scratch[: len(A) * len(B)].reshape(len(A), len(B))
@@ -144,9 +147,14 @@ class KernelMatrix:
         share_out(work, self._columns, cost)
 
     def _allot(self, rows: Indices) -> Indices:
-        """A slot for each new row, or -1. Those that rested longest give way, but none in use."""
+        """A slot for each new row, or -1. Those that rested longest give way, but none in use.
+
+        Stale rows give way even before empty slots, for fresh memory is slow to touch.
+        """
         kept, spare = rows[self.wanted[rows]], np.flatnonzero(self._last_used < self._clock)
-        spare = spare[np.argsort(self._last_used[spare], kind="stable")[: len(kept)]]
+        owners, used = self._owners[spare], self._last_used[spare]
+        is_stale = (owners >= 0) & ~self.wanted[owners] & (used < self._clock - _GRACE)
+        spare = spare[np.argsort(used - self._clock * is_stale, kind="stable")[: len(kept)]]
         evicted = self._owners[spare]
         self.slots[evicted[evicted >= 0]] = -1
         self._owners[spare], self._last_used[spare] = kept[: len(spare)], self._clock

@@ -9,10 +9,13 @@ from numba import uint64
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.rows import Rows, entry, span
-from erm_dual.kernels.sparse_products import Columns, sparse_products, transposed
+from erm_dual.kernels import strips
+from erm_dual.kernels.lanes import LANES
 
 #: Below this share of nonzeros, skipping the zeros beats a dense matrix product.
 _SPARSE = 0.3
+#: For rows this short, BLAS spends more on its output than on multiplying.
+_SHORT = 24
 
 
 class Points:
@@ -74,13 +77,13 @@ class Points:
         return _square_norms(self.rows, len(self))
 
     @cached_property
-    def _columns(self) -> Columns:
-        return Columns(*transposed(self.rows, len(self)))
+    def _columns(self) -> strips.Columns:
+        return strips.Columns(*strips.transposed(self.rows, len(self)))
 
     def inner_products(self, other: "Points", out: Floats) -> None:
         """out_ij = a_i' b_j."""
-        if self.is_sparse:
-            sparse_products(self.rows, other._columns, out)
+        if self.is_sparse or (self.rows.width <= _SHORT and min(out.shape) >= LANES):
+            strips.products(self.rows, other._columns, out)
         else:
             np.matmul(self.matrix, other.matrix.T, out=out)
 

@@ -9,11 +9,12 @@ from typing import Self
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats, Matrix
-from erm_dual.compiled.elementary import decay
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows
 from erm_dual.errors import InputError
 from erm_dual.kernels.base import Kernel
+from erm_dual.kernels.decay import exponentiate, flushed
+from erm_dual.kernels.lanes import LANES
 from erm_dual.kernels.points import Points, distance
 
 #: |a|^2 + |b|^2 - 2 a'b loses too many digits once gamma times its first two terms exceeds this.
@@ -154,12 +155,12 @@ def _power(values: Floats, gamma: float, coef0: float, degree: int) -> None:
 
 @kernel
 def _laplacian(A: Rows, B: Rows, gamma: float, out: Floats) -> None:
+    zeros, spare = np.zeros(out.shape[1] + LANES), np.zeros(LANES)
     for i in range(len(out)):
         row = out[i]
         for j in range(len(row)):
-            row[j] = distance(A, i, B, j, False)
-        for j in range(len(row)):
-            row[j] = decay(-_LOG2_E * gamma * row[j])
+            row[j] = flushed(-_LOG2_E * gamma * distance(A, i, B, j, False))
+        exponentiate(row, 1.0, 0.0, zeros, spare)
 
 
 @partial(kernel, fastmath={"contract"})
@@ -167,20 +168,19 @@ def _gaussian(
     A: Rows, a_norms: Floats, B: Rows, b_norms: Floats, gamma: float, out: Floats
 ) -> None:
     """Turns inner products into values. Close pairs far from the origin are measured directly."""
-    rate, longest, shifts = _LOG2_E * gamma, 0.0, np.empty(len(b_norms))
+    rate, longest, spare = _LOG2_E * gamma, 0.0, np.zeros(LANES)
+    shifts, zeros = np.zeros(len(b_norms) + LANES), np.zeros(len(b_norms) + LANES)
     for j in range(len(b_norms)):
-        longest, shifts[j] = max(longest, b_norms[j]), rate * b_norms[j]
+        longest, shifts[j] = max(longest, b_norms[j]), -rate * b_norms[j]
     for i in range(len(out)):
         row, norm = out[i], a_norms[i]
         if gamma * (norm + longest) <= _FAR:
-            shift = rate * norm
-            for j in range(len(row)):
-                row[j] = decay(2.0 * rate * row[j] - (shift + shifts[j]))
+            exponentiate(row, 2.0 * rate, -rate * norm, shifts, spare)
             continue
         for j in range(len(row)):
             size = gamma * (norm + b_norms[j])
             row[j] = size - 2.0 * gamma * row[j]
             if size > _FAR and not row[j] > 60.0 + 1000 * EPS * size:
                 row[j] = gamma * distance(A, i, B, j, True)
-        for j in range(len(row)):
-            row[j] = decay(-_LOG2_E * row[j])
+            row[j] = flushed(-_LOG2_E * row[j])
+        exponentiate(row, 1.0, 0.0, zeros, spare)

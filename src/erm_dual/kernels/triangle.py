@@ -1,17 +1,22 @@
-"""Products of a symmetric K with dense vectors, from its upper triangle of tiles.
+"""A symmetric K, and its products with dense vectors, from one triangle of tiles.
 
 Each value is used twice, so half as many are computed, and a budget holds twice as much of K.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, Matrix
 from erm_dual.compiled.jit import kernel
-from erm_dual.compiled.threads import run_all, shares
+from erm_dual.compiled.threads import run_all, share_out, shares
 from erm_dual.kernels.base import Kernel
+from erm_dual.kernels.lanes import LANES, aligned
 from erm_dual.kernels.points import Points
+
+#: A tile's side. It is no power of two, so that its columns too stay in a core's own cache.
+_SIDE = 7 * LANES
 
 
 class Triangle:
@@ -29,7 +34,10 @@ class Triangle:
 
     def combine(self, c: Floats) -> Floats:
         count = shares(len(c) ** 2 / 4) if self.kernel.thread_safe else 1
-        totals, scratch = np.zeros((count, len(c))), np.empty((count, self._tile_size))
+        totals, scratch = (
+            np.zeros((count, len(c))),
+            [aligned(self._tile_size) for _ in range(count)],
+        )
 
         def work(p: int, thread: int) -> None:
             for q in range(p + (thread + p) % count, len(self.groups), count):
@@ -64,3 +72,36 @@ def _add_both_ways(tile: Floats, c: Floats, top: int, left: int, total: Floats) 
         for j in range(len(row)):
             mirrored[j] += factor * row[j]
         total[top + i] += product
+
+
+def symmetric_matrix(kernel: Kernel, points: Points, dtype: type, cost: float) -> Matrix:
+    """All of K, from the tiles on and below its diagonal. A value costs `cost` entries read."""
+    n, starts = len(points), range(0, len(points), _SIDE)
+    K: Matrix = np.empty((n, n), dtype)
+    groups = [points.take(slice(start, start + _SIDE)) for start in starts]
+
+    def work(columns: Iterator[int]) -> None:
+        scratch = aligned(min(_SIDE, n) ** 2)
+        for left in columns:
+            B = points.take(slice(left, left + _SIDE))  # its index by columns dies with it
+            for top in range(left, n, _SIDE):
+                A = groups[top // _SIDE]
+                tile = scratch[: len(A) * len(B)].reshape(len(A), len(B))
+                kernel.fill(A, B, tile)
+                _paste_both_ways(tile, top, left, K)
+
+    share_out(work, starts, n * n * cost * kernel.thread_safe)
+    return K
+
+
+@kernel
+def _paste_both_ways(tile: Floats, top: int, left: int, K: Matrix) -> None:
+    height, width = tile.shape
+    for i in range(height):
+        row = K[top + i, left:]
+        for j in range(width):
+            row[j] = tile[i, j]
+    for j in range(width if top > left else 0):
+        row = K[left + j, top:]
+        for i in range(height):
+            row[i] = tile[i, j]

@@ -17,7 +17,9 @@ from erm_dual.backends.sdca import SDCA
 
 #: Working sets double from the first size to the usual one. Near the optimum they grow to hold
 #: all the free rows, for then few rounds are needed.
-_FIRST_SIZE, _USUAL_SIZE, _MOST_FREE, _NEAR, _ROOM = 256, 1024, 2400, 1e-2, 1.2
+_FIRST_SIZE, _USUAL_SIZE, _MOST_FREE, _NEAR, _ROOM = 256, 1024, 3900, 1e-2, 1.2
+#: With a smooth loss and more free rows than this, Newton's method on all rows is sooner.
+_DENSE = 4800
 #: Up to this many rows are one block, if their values are cheap.
 _WHOLE_SIZE = 1200
 #: Below this many rows, updating all scores from the cache costs less than a block.
@@ -33,7 +35,8 @@ class Ascent:
         """`newton` lets blocks use that method, and has the rounds end where it would be sooner."""
         self.part, self.run, self.newton = part, run, newton
         self._budget = SHRUNK_SHARE * run.budget if budget is None else budget
-        self._recency = np.random.default_rng(run.seed).random(len(part))
+        self._recency = np.zeros(len(part), np.int64)
+        self._lots = np.random.default_rng(run.seed).random(len(part))
         self._largest = largest_dense(run.budget)
         self._size = _USUAL_SIZE if part.alpha.any() else _FIRST_SIZE
         if len(part) <= (3 * _FIRST_SIZE if part.K.entry_cost > _DEAR else _WHOLE_SIZE):
@@ -59,7 +62,7 @@ class Ascent:
                 mark, most_free = best, most_free * (1 if best < 0.1 * mark else 2)
             centre_intercept(part)
             free, z = np.flatnonzero(part.is_free), part.f + part.b
-            if self.newton and part.problem.loss.smooth and len(free) > 2 * _MOST_FREE:
+            if self.newton and part.problem.loss.smooth and len(free) > _DENSE:
                 return
             moved, before = 0.0 if before is None else float(np.std(z - before)), z
             is_large = len(part) > _SHRINK_FROM or len(part.K.cache) < min(2 * len(free), len(part))
@@ -77,9 +80,9 @@ class Ascent:
 
     def _round(self, free: Indices, guard: float, goal: float) -> None:
         part = self.part
-        rows = working_set(part, self._size, free, self._recency, guard)
+        rows = working_set(part, self._size, free, self._recency, self._lots, guard)
         if len(rows):
-            self._recency[rows] += math.floor(self._recency.max()) + 1 - self._recency[rows] // 1
+            self._recency[rows] = self._recency.max() + 1
             block = solved_block(part, rows, goal, self.run, self.newton)
             part.K.wanted[rows] = block.is_free | (part.K.entry_cost > _DEAR)
             part.absorb(rows, block)

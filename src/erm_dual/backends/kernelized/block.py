@@ -1,7 +1,4 @@
-"""Solves the dual over a block of rows, whose Gram matrix is formed whole.
-
-In the scores f = K c it is a linear problem with X = I and H^-1 = K, so SDCA's own passes serve.
-"""
+"""Solves the dual over a block of rows, whose Gram matrix is formed whole."""
 
 import math
 from itertools import islice
@@ -11,21 +8,16 @@ import numpy as np
 from erm_dual.arrays import Indices, Matrix
 from erm_dual.backends.kernelized.newton import Iteration
 from erm_dual.backends.kernelized.part import Part
+from erm_dual.backends.kernelized.passes import Passes
 from erm_dual.backends.newton.hessian import factoring_cost
 from erm_dual.backends.protocol import Run
-from erm_dual.backends.sdca import passes
-from erm_dual.backends.sdca.backend import RELAXATION
-from erm_dual.backends.sdca.state import PERMUTATION, Sweep, fresh_progress, row_arrays
-from erm_dual.compiled.rows import Rows
 
 #: A round leaves this share of its block's gap: the rows outside would undo more.
 _REDUCTION = 0.05
-#: The square of the intercept's virtual column, over a typical K_ii.
-_COLUMN = 0.06
 #: Up to this q the passes read K in float32. Each round starts from exact scores, so its errors
 #: do not add up.
 _SINGLE_Q = 100.0
-_MOST_PASSES, _TYPICAL_STEPS, _MOST_STEPS = 3000, 10, 100
+_MOST_PASSES, _TYPICAL_STEPS, _MOST_STEPS = 3000, 8, 100
 
 
 def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool) -> Part:
@@ -54,35 +46,21 @@ def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool)
 
 def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool, is_all: bool) -> bool:
     """Whether it reached the goal, before it seemed that Newton's method would be sooner."""
-    problem, m = block.problem, len(block)
-    column = _COLUMN * float(block.diagonal.mean()) or problem.lam if problem.intercept else 0.0
-    arrays = row_arrays(block.s, block.diagonal, problem.C / RELAXATION, column)
-    sweep = Sweep(block.y, block.s, problem.C, column, PERMUTATION, True, *arrays)
-    progress = fresh_progress(block.b, run.seed)
-    state = progress[0]
-    state["balance"] = problem.C * block.imbalance
-    rows = Rows(np.ones(m), np.arange(m), np.arange(m + 1), m), Rows(K.reshape(-1), None, None, m)
-    value, gap = block.values()
-    work, gaps = 0.0, [gap]
-    while (done := int(state["passes"])) < _MOST_PASSES and run.time_left() > 0:
-        last_pass = done + min(max(2, done // 3), 100)
-        passes.run_passes(
-            *rows, problem.code, sweep, progress, block.f, block.alpha, 0.0, last_pass, math.inf
-        )
-        block.b = float(state["b"])
+    passes, m = Passes(block, K, run.seed), len(block)
+    value, first_gap = block.values()
+    work = 0.0
+    while passes.done < _MOST_PASSES and run.time_left() > 0:
+        count = min(max(2, passes.done // 3), 100)
+        passes.advance(count)
         lower, gap = block.values()
         if is_all and 0 < lower < value:  # the goal is a share of P, so it falls with P
             goal, value = goal * lower / value, lower
-        gaps.append(gap)
-        if not gaps[-1] > goal:
+        if not gap > goal:
             return True
-        work += (state["passes"] - done) * m * (0.25 * state["moved"] + 60) + 5e4
-        rival = _TYPICAL_STEPS * (factoring_cost(int(state["moved"])) + 2 * m * m + 4e5)
+        work += count * m * (0.25 * passes.moved + 60) + 5e4
+        rival = _TYPICAL_STEPS * (factoring_cost(passes.moved) + 2 * m * m + 4e5)
         # At the rate so far, the work that is left is to this as the logarithms are.
-        gained, left = (
-            math.log(max(gaps[0] / gaps[-1], 1.01)),
-            math.log(gaps[-1] / (goal or 1e-300)),
-        )
+        gained, left = math.log(max(first_gap / gap, 1.01)), math.log(gap / (goal or 1e-300))
         if newton and work > rival / 4 and work * max(left / gained, 0.5) > rival:
             break
     return False

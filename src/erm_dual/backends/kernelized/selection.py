@@ -16,28 +16,30 @@ def centre_intercept(part: Part) -> None:
         part.b += balancing_shift(part.problem.code, along, q, part.fixed_sum, 1e-2)
 
 
-def working_set(part: Part, size: int, free: Indices, recency: Floats, guard: float) -> Indices:
+def working_set(
+    part: Part, size: int, free: Indices, recency: Indices, lots: Floats, guard: float
+) -> Indices:
     """Half of it is the rows whose step would gain most. The `free` rows used last come next,
     then more that would gain, and then those that would if their score moved by `guard`.
 
-    `recency` grows by whole numbers. Its fractions break ties, as sorted data needs.
+    The random `lots` break ties, as sorted data needs.
     """
     if len(part) <= size:
         return np.arange(len(part))
     moves = _moves(part, 0.0)
-    gains = part.s * part.q * moves**2 * (1 + 1e-6 * (recency % 1))
+    gains = part.s * part.q * moves * np.abs(moves) * (1 + 1e-6 * lots)  # signed as the move
     chosen = np.zeros(len(part), bool)
 
     def add_violators(count: int) -> None:
-        for side in (moves > 0, moves < 0):
-            chosen[_top(gains * (side & ~chosen), count // 2)] = True
+        left = gains * ~chosen
+        chosen[_top(left, count // 2)] = chosen[_top(-left, count // 2)] = True
 
     add_violators(size // 2)
     free = free[~chosen[free]]
-    merit = np.floor(recency[free]) + 1 + gains[free] / (2 * gains.max() or 1.0)
-    chosen[free[_top(merit, size - int(chosen.sum()))]] = True
-    add_violators(size - int(chosen.sum()))
-    if room := size - int(chosen.sum()):
+    merit = recency[free] + 1 + np.abs(gains[free]) / (2 * np.abs(gains[free]).max(initial=1e-300))
+    chosen[free[_top(merit + 1e-9 * lots[free], size - int(np.count_nonzero(chosen)))]] = True
+    add_violators(size - int(np.count_nonzero(chosen)))
+    if (room := size - int(np.count_nonzero(chosen))) > 1:
         nearness = np.maximum(np.abs(_moves(part, -guard)), np.abs(_moves(part, guard))) * part.q
         chosen[_top(nearness * (part.s > 0) * ~chosen, room)] = True
     return np.flatnonzero(chosen)
@@ -54,5 +56,9 @@ def _moves(part: Part, shift: float) -> Floats:
 
 
 def _top(merit: Floats, count: int) -> Indices:
+    """The rows of the highest positive merit, `count` at most."""
     rows = np.flatnonzero(merit > 0)
-    return rows if len(rows) <= count else rows[np.argpartition(-merit[rows], count)[:count]]
+    if not 0 < count < len(rows):
+        return rows[:count]
+    merit = merit[rows]
+    return rows.compress(merit >= np.partition(merit, -count)[-count])[:count]
