@@ -1,7 +1,8 @@
 """The primal and the dual as cvxpy programs, each with its way back to (w, b, alpha).
 
-Every objective is `scale` times P or D. Equalities are written as `lhs - rhs == 0`, because cvxpy
-may swap the sides of `lhs == rhs`, and with them the sign of the multiplier.
+Every objective is `scale` times P or D. Equalities are written as `Zero(lhs - rhs)`, because cvxpy
+may swap the sides of `lhs == rhs`, and with them the sign of the multiplier. cvxpy takes longer to
+compile each operation than a solver takes on a hundred rows, so constants are folded beforehand.
 """
 
 from collections.abc import Callable
@@ -9,9 +10,11 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import NDArray
 
 from erm_dual.arrays import Expression, Floats, Matrix
 from erm_dual.certificate.judge import Candidate
+from erm_dual.modeling.phrasing import AS_PRINTED, Phrasing
 from erm_dual.problem import SVM, Problem
 
 
@@ -22,31 +25,33 @@ class Formulation(NamedTuple):
     read: Callable[[], Candidate]  #: the point that a solver left in the program
 
 
-def primal_formulation(problem: Problem, scale: float) -> Formulation:
+def primal_formulation(
+    problem: Problem, scale: float, phrasing: Phrasing = AS_PRINTED
+) -> Formulation:
     """min (1/S) sum s_i phi_i(z_i) + (lam/2) w'Hw subject to z = X w + b, or an SVM's form."""
-    y, weights, counted = problem.y, _row_weights(problem, scale), _counted(problem)
+    y, weights, counted = problem.y, _row_weights(problem, scale), problem.sample_weight > 0
     variables = {"w": cp.Variable(problem.design.d, name="w")}
     scores = _matrix(problem) @ variables["w"]
     if problem.intercept:
         variables["b"] = cp.Variable(name="b")
         scores = scores + variables["b"]
 
+    every_row = np.ones(len(y), bool)
     # The multiplier of `link`, which covers `rows`, is `factor` times alpha.
     if not isinstance(problem, SVM):
         z = variables["z"] = cp.Variable(len(y), name="z")
-        risk = weights[counted] @ problem.loss.cvxpy_value(z[counted], y[counted])
-        constraints = {"scores": z - scores == 0} | problem.loss.cvxpy_constraints(
-            z[counted], y[counted]
-        )
-        link, rows, factor = "scores", slice(None), weights
+        pairs = _entries(z, counted), y[counted]
+        risk = phrasing.total(weights[counted], problem.loss.cvxpy_value(*pairs))
+        constraints = {"scores": cp.Zero(z - scores)} | problem.loss.cvxpy_constraints(*pairs)
+        link, rows, factor = "scores", every_row, weights
     elif problem.has_hard_margin:
-        risk, constraints = 0, problem.loss.cvxpy_constraints(scores[counted], y[counted])
+        risk, constraints = 0, problem.loss.cvxpy_constraints(_entries(scores, counted), y[counted])
         link, rows, factor = "margin", counted, weights * y
     else:
         slack = variables["slack"] = cp.Variable(len(y), name="slack")
         risk = weights @ slack
         constraints = {"margin": cp.multiply(y, scores) >= 1 - slack, "slack": slack >= 0}
-        link, rows, factor = "margin", slice(None), weights * y
+        link, rows, factor = "margin", every_row, weights * y
 
     def read() -> Candidate:
         alpha = None
@@ -61,30 +66,34 @@ def primal_formulation(problem: Problem, scale: float) -> Formulation:
         w = variables["w"]
         risk = risk + scale * h.l1 @ cp.abs(w) if h.has_l1 else risk
         constraints |= _box(w, h.lower, h.upper, "w_")
-    objective = cp.Minimize(risk + cp.sum_squares(_root(problem, scale) @ variables["w"]) / 2)
+    objective = cp.Minimize(risk + cp.sum_squares(_root(problem, scale / 2) @ variables["w"]))
     return Formulation(
         cp.Problem(objective, list(constraints.values())), variables, constraints, read
     )
 
 
-def dual_formulation(problem: Problem, scale: float) -> Formulation:
+def dual_formulation(
+    problem: Problem, scale: float, phrasing: Phrasing = AS_PRINTED
+) -> Formulation:
     """max (1/S) sum s_i * -phi_i*(-alpha_i) - (lam/2) w'Hw, for every loss, from its conjugate.
 
     The last term is |u|^2 / 2, for a variable u tied to alpha by an equality. That avoids the
     n x n Gram matrix, and the equality's multiplier, -w, is better than w(alpha) at small lam.
     For a singular H it also holds the equalities of the free directions.
     """
-    y, weights, counted = problem.y, _row_weights(problem, scale), _counted(problem)
-    # An SVM's variable is a = C s y alpha.
-    name, factor = (
-        ("a", weights * y) if isinstance(problem, SVM) else ("alpha", 1.0 * (weights > 0))
-    )
+    y, weights, counted = problem.y, _row_weights(problem, scale), problem.sample_weight > 0
+    name, factor = "alpha", 1.0 * counted  # the variable is `factor` times alpha
+    if isinstance(problem, SVM):
+        name, factor = "a", weights * y
+    elif phrasing.heavy_multipliers:
+        factor = weights / np.median(weights[counted])
     root = _root(problem, scale)
     variable, u = cp.Variable(len(y), name=name), cp.Variable(root.shape[0], name="u")
-    alpha = cp.multiply(_reciprocal(factor), variable)
-    weighted = cp.multiply(weights, alpha)
+    alpha = variable if (factor == 1).all() else cp.multiply(_reciprocal(factor), variable)
+    pulls = weights * _reciprocal(factor)  # times the variable, they are weights * alpha
 
-    variables, excess = {name: variable, "u": u}, root.T @ u - _matrix(problem).T @ weighted
+    variables = {name: variable, "u": u}
+    excess = root.T @ u + (_matrix(problem).T * -pulls) @ variable
     constraints, penalty = {}, cp.sum_squares(u) / 2
     if (h := problem.separable) is not None:
         mu = variables["mu"] = cp.Variable(problem.design.d, name="mu")
@@ -92,11 +101,11 @@ def dual_formulation(problem: Problem, scale: float) -> Formulation:
         if not h.is_conic:
             pieces = (cp.multiply(knot, mu) - h.values(knot) for knot in h.knots)
             penalty = penalty + scale * cp.sum(cp.maximum(*pieces))
-    constraints["recovery"] = excess == 0
+    constraints["recovery"] = cp.Zero(excess)
     ends = np.where(factor != 0, problem.domain, 0.0) * factor
     constraints |= _box(variable, ends.min(axis=0), ends.max(axis=0))
     if problem.intercept:
-        constraints["intercept"] = cp.sum(weighted) == 0
+        constraints["intercept"] = cp.Zero(pulls @ variable)
 
     def read() -> Candidate:
         minus_w = constraints["recovery"].dual_value
@@ -105,8 +114,8 @@ def dual_formulation(problem: Problem, scale: float) -> Formulation:
             None if minus_w is None else -minus_w, 0.0 if b is None else float(b), alpha.value
         )
 
-    conjugates = problem.loss.cvxpy_conjugate(alpha[counted], y[counted])
-    objective = cp.Maximize(-(weights[counted] @ conjugates) - penalty)
+    conjugates = problem.loss.cvxpy_conjugate(_entries(alpha, counted), y[counted])
+    objective = cp.Maximize(-(phrasing.total(weights[counted], conjugates) + penalty))
     program = cp.Problem(objective, list(constraints.values()))
     return Formulation(program, variables, constraints, read)
 
@@ -117,11 +126,15 @@ FORMULATIONS = {"primal": primal_formulation, "dual": dual_formulation}
 def _box(x: Expression, low: Floats, high: Floats, prefix: str = "") -> dict[str, Expression]:
     """The constraints for the ends that are finite."""
     constraints = {}
-    if len(bounded := np.flatnonzero(np.isfinite(low))):
-        constraints[f"{prefix}lower"] = x[bounded] >= low[bounded]
-    if len(bounded := np.flatnonzero(np.isfinite(high))):
-        constraints[f"{prefix}upper"] = x[bounded] <= high[bounded]
+    if (bounded := np.isfinite(low)).any():
+        constraints[f"{prefix}lower"] = cp.NonNeg(_entries(x, bounded) + -low[bounded])
+    if (bounded := np.isfinite(high)).any():
+        constraints[f"{prefix}upper"] = cp.NonNeg(high[bounded] - _entries(x, bounded))
     return constraints
+
+
+def _entries(x: Expression, chosen: NDArray[np.bool_]) -> Expression:
+    return x if chosen.all() else x[np.flatnonzero(chosen)]
 
 
 def _root(problem: Problem, scale: float) -> Matrix:
@@ -135,11 +148,6 @@ def _matrix(problem: Problem) -> Matrix:
 
 def _row_weights(problem: Problem, scale: float) -> Floats:
     return problem.sample_weight * (scale / problem.total_weight)
-
-
-def _counted(problem: Problem) -> Any:
-    """An index of the rows of positive weight."""
-    return slice(None) if problem.sample_weight.all() else np.flatnonzero(problem.sample_weight)
 
 
 def _reciprocal(x: Any) -> Floats:

@@ -1,0 +1,108 @@
+"""What each cvxpy solver needs to be told, and how to get its points without its verdicts."""
+
+import contextlib
+import io
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from erm_dual.backends.protocol import Run
+from erm_dual.certificate.judge import Candidate
+from erm_dual.modeling.formulations import Formulation
+
+Settings = dict[str, Any]
+
+
+class Solver(NamedTuple):
+    """A ladder is the settings of successive solves, each warm from the last if the solver can."""
+
+    quick: Callable[[float], Sequence[Settings]] = lambda tol: []  #: a ladder that aims at tol
+    tight: Sequence[Settings] = ({},)  #: one that aims at every digit
+    merged: Sequence[Settings] = ()  #: one for merged rows, if the solver gains by them
+    takes_squares: bool = True  #: in the objective; otherwise they become cones
+    iteration_limit: str | None = None  #: the setting's name
+    time_limit: str | None = None
+    #: Whether a raw result says that the solver caught Ctrl-C, which it does not pass on.
+    was_interrupted: Callable[[Any], bool] = lambda result: False
+
+
+def _osqp(*rungs: tuple[float, int], **settings: Any) -> list[Settings]:
+    """Polishing makes the answer exact, as soon as the rows on kinks have been told apart."""
+    settings |= {"polishing": True, "polish_refine_iter": 10}
+    settings |= {"eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12}
+    return [settings | {"eps_abs": eps, "eps_rel": eps, "max_iter": most} for eps, most in rungs]
+
+
+def _ecos(tol: float, iterations: int) -> list[Settings]:
+    return [{"abstol": tol / 100, "reltol": tol, "feastol": tol, "max_iters": iterations}]
+
+
+def _clarabel(tol: float) -> list[Settings]:
+    return [{"tol_gap_abs": tol / 100, "tol_gap_rel": tol, "tol_feas": tol}]
+
+
+SOLVERS = {
+    "osqp": Solver(
+        quick=lambda tol: _osqp((1e-3, 500), (1e-4, 1_000), (1e-5, 2_000), (1e-6, 4_000)),
+        tight=_osqp((1e-4, 4_000), (1e-6, 10_000), (1e-9, 30_000)),
+        merged=_osqp((1e-7, 5_000), (1e-9, 10_000), adaptive_rho_interval=500),
+        iteration_limit="max_iter",
+        time_limit="time_limit",
+        was_interrupted=lambda result: bool(result.info.status_val == 10),
+    ),
+    "ecos": Solver(
+        quick=lambda tol: _ecos(tol, 100),
+        tight=_ecos(1e-10, 300),
+        takes_squares=False,
+        iteration_limit="max_iters",
+        was_interrupted=lambda result: bool(result["info"]["exitFlag"] == -4),
+    ),
+    "clarabel": Solver(
+        quick=lambda tol: _clarabel(tol / 10),
+        tight=_clarabel(1e-10),
+        iteration_limit="max_iter",
+        time_limit="time_limit",
+    ),
+    "scs": Solver(
+        tight=[{"eps_abs": eps, "eps_rel": eps} for eps in (1e-6, 1e-9)],
+        iteration_limit="max_iters",
+        time_limit="time_limit_secs",
+    ),
+    "highs": Solver(time_limit="time_limit"),
+}
+
+
+def solver_named(name: str) -> Solver:
+    return SOLVERS.get(name, Solver())
+
+
+def climb(
+    name: str, formulation: Formulation, ladder: Iterable[Settings], run: Run
+) -> Iterator[Candidate]:
+    """Whatever point each solve reached. Its status is ignored: the certificate decides."""
+    solver, program, compiled = solver_named(name), formulation.cvxpy, None
+    for settings in map(dict, ladder):
+        if run.max_iter is not None and solver.iteration_limit:
+            settings[solver.iteration_limit] = run.max_iter
+        try:
+            compiled = compiled or program.get_problem_data(name.upper(), solver_opts=settings)
+            data, chain, inverse = compiled
+            if run.time_limit < math.inf and solver.time_limit:
+                settings[solver.time_limit] = max(run.time_left(), 1e-3)
+            with contextlib.redirect_stdout(io.StringIO()):  # OSQP prints even when it is quiet
+                result = chain.solve_via_data(program, data, warm_start=True, solver_opts=settings)
+        except cp.SolverError:
+            yield Candidate()
+            continue
+        if solver.was_interrupted(result):
+            raise KeyboardInterrupt
+        solution = chain.invert(result, inverse)
+        if solution.status not in cp.settings.SOLUTION_PRESENT:
+            yield Candidate()
+            continue
+        with np.errstate(all="ignore"):  # it evaluates the objective, perhaps outside its domain
+            program.unpack(solution)
+        yield formulation.read()

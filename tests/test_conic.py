@@ -1,0 +1,53 @@
+"""What the conic route does to a problem before a solver sees it."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from data import real_data, stated
+from reference import EXPONENTIAL_CONE, LOSSES, assert_proved
+
+import erm_dual as ed
+from erm_dual.backends import merging
+from erm_dual.modeling.formulations import dual_formulation
+from erm_dual.modeling.phrasing import Phrasing
+
+KINKED = ["hinge", "absolute", "quantile", "epsilon_insensitive"]
+
+
+def overlapping(loss, n, seed=0):
+    """Columns so large that the penalty hardly matters, which leaves almost a linear program."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 3))
+    y = X @ [2.0, -1.0, 0.5] + rng.logistic(size=n)
+    return 100 * X + 300, np.sign(y) if loss == "hinge" else y
+
+
+@pytest.mark.parametrize("loss", KINKED)
+def test_merging_rows_never_raises_P_and_keeps_the_optimum(loss):
+    X, y = overlapping(loss, 300)
+    problem = stated(X, y, loss, 0.01, intercept=True, sample_weight=np.linspace(0.5, 2, len(y)))
+    best = ed.solve(problem, tol=1e-10)
+    scores = best.decision_function(X)
+    groups = merging.split(problem, np.zeros(len(y), np.intp), scores, 20)
+    merged = merging.with_rows_merged(groups, problem).problem
+    assert merged.design.n <= 24
+    assert ed.solve(merged, tol=1e-10).primal_value == pytest.approx(best.primal_value, rel=1e-9)
+    w, b = -best.w, 1.0
+    assert merged.risk(merged.design.scores(w, b)) <= problem.risk(X @ w + b)
+
+
+@pytest.mark.parametrize("form", ["primal", "dual"])
+@pytest.mark.parametrize("loss", ["hinge", "epsilon_insensitive"])
+def test_osqp_finds_the_few_rows_on_a_kink_among_many(loss, form):
+    X, y = overlapping(loss, 2000)
+    solution = ed.solve(stated(X, y, loss, 1 / 2000, intercept=True), "osqp", form=form)
+    assert_proved(solution, X, y, loss, 1 / 2000, intercept=True)
+
+
+@pytest.mark.parametrize("loss", [name for name in LOSSES if name not in EXPONENTIAL_CONE])
+def test_a_phrasing_leaves_the_dual_as_it_is(loss):
+    X, y = real_data(loss)
+    problem = stated(X, y, loss, 0.01, intercept=True, sample_weight=np.linspace(0.5, 2, len(y)))
+    program = dual_formulation(problem, 1.0, Phrasing(one_cone=True, heavy_multipliers=True)).cvxpy
+    assert program.solve(cp.CLARABEL) == pytest.approx(ed.solve(problem).primal_value, rel=1e-5)
+    assert type(cp.square(1.0)) not in program.atoms()  # each would cost a cone for every row
