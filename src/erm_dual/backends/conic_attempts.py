@@ -71,7 +71,8 @@ class Attempts:
         phrasing = Phrasing(one_cone, heavy_multipliers=True)
         formulation = FORMULATIONS[self.form](change.problem, scale, phrasing)
         for point in climb(self.name, formulation, ladder, self.run):
-            yield from map(change.restore, _on_kinks(change.problem, point))
+            snapped = _on_kinks(change.problem, point, ladder is self.solver.tight)
+            yield from map(change.restore, snapped)
 
 
 def _variants(problem: Problem) -> Iterator[Substitution]:
@@ -93,7 +94,7 @@ def _variants(problem: Problem) -> Iterator[Substitution]:
             yield plain.then(substitutions.whitened)
 
 
-def _on_kinks(problem: Problem, point: Candidate) -> Iterator[Candidate]:
+def _on_kinks(problem: Problem, point: Candidate, is_tight: bool) -> Iterator[Candidate]:
     """A conic solver's zeros are only tiny. Make exact those that mu confirms, and then fewer."""
     h, (w, _, alpha) = problem.separable, point
     if h is None or w is None or alpha is None:
@@ -101,11 +102,13 @@ def _on_kinks(problem: Problem, point: Candidate) -> Iterator[Candidate]:
         return
     mu = problem.conjugate_penalty(problem.design.combine(problem.sample_weight * alpha), w).mu
     assert mu is not None
-    for reach in (1e-2, 1e-6):
-        snapped = h.snapped(w, np.full(len(w), reach * max(np.abs(w).max(), 1.0)))
-        left, right = h.slopes(snapped)
-        yield point._replace(w=np.where((left < mu) & (mu < right) | (reach < 1e-3), snapped, w))
-    yield point
+    size = np.full(len(w), max(np.abs(w).max(), 1.0))
+    near, far = h.snapped(w, 1e-6 * size), h.snapped(w, 1e-2 * size)
+    left, right = h.slopes(far)
+    yield point._replace(w=np.where((left < mu) & (mu < right), far, near))
+    yield point._replace(w=near)
+    if is_tight:  # otherwise a tighter solve may yet make the zeros exact
+        yield point
 
 
 def _on_bounds(problem: Problem, point: Candidate) -> Candidate:

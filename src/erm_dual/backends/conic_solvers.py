@@ -47,7 +47,10 @@ def _clarabel(tol: float) -> list[Settings]:
 SOLVERS = {
     "osqp": Solver(
         quick=lambda tol: _osqp((1e-3, 500), (1e-4, 1_000), (1e-5, 2_000), (1e-6, 4_000)),
-        tight=_osqp((1e-4, 4_000), (1e-6, 10_000), (1e-9, 30_000)),
+        # Where the quick ladder fails, OSQP's frequent changes of rho are the usual cause.
+        tight=_osqp(
+            (1e-4, 4_000), (1e-6, 10_000), (1e-9, 30_000), rho=1.0, adaptive_rho_tolerance=100
+        ),
         merged=_osqp((1e-7, 5_000), (1e-9, 10_000), adaptive_rho_interval=500),
         iteration_limit="max_iter",
         time_limit="time_limit",
