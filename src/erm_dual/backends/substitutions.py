@@ -20,11 +20,14 @@ from erm_dual.problem.metric import Dense, Identity
 
 
 class Substitution(NamedTuple):
+    """A problem that stands in for another, and the map from its points to the other's."""
+
     problem: Problem
     restore: Callable[[Candidate], Candidate] = lambda candidate: candidate
     unit: float = 1.0  #: the original objective is this multiple of the new one
 
     def then(self, change: Callable[[Problem], "Substitution"]) -> "Substitution":
+        """This change and one more, with the way back through both."""
         inner = change(self.problem)
         return Substitution(
             inner.problem, lambda point: self.restore(inner.restore(point)), self.unit * inner.unit
@@ -44,6 +47,7 @@ def without_kernel(problem: Problem) -> Substitution:
 
 
 def without_unweighted_rows(problem: Problem) -> Substitution:
+    """Rows of weight 0 count in neither P nor D, and get alpha = 0."""
     rows = np.flatnonzero(problem.sample_weight)
     if len(rows) == problem.design.n:
         return Substitution(problem)
@@ -63,6 +67,7 @@ def without_unweighted_rows(problem: Problem) -> Substitution:
 
 
 def with_centred_rows(problem: Problem) -> Substitution:
+    """With an intercept, moving the origin changes only b."""
     frame = Frame(problem)
 
     def restore(point: Candidate) -> Candidate:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class _Statement(Printable):
+    """Prints as plain text, and renders as mathematics in a notebook."""
+
     def __init__(self, problem: Problem, typeset: tuple[str, list[Line]]) -> None:
         self.problem, self._typeset = problem, typeset
 
@@ -60,10 +62,12 @@ class Program(_Statement):
 
     @property
     def variables(self) -> dict[str, Expression]:
+        """The program's cvxpy variables by name, such as "w", "b" or "alpha"."""
         return self._formulation.variables
 
     @property
     def constraints(self) -> dict[str, Expression]:
+        """Its constraints by name, such as "margin". After a solve each has its `dual_value`."""
         return self._formulation.constraints
 
     def candidate(self) -> Candidate:
@@ -100,10 +104,10 @@ class Lagrangian(_Statement):
         named = self._multipliers(alpha, multipliers)
         scores = problem.design.scores(w, float(intercept))
         soft = "slack" in named
-        if (z is not None and isinstance(problem, SVM)) or (slack is not None and not soft):
-            raise InputError(
-                f"{'z' if slack is None else 'slack'} is not a variable of this problem"
-            )
+        if z is not None and isinstance(problem, SVM):
+            raise InputError("z is not a variable of this problem")
+        if slack is not None and not soft:
+            raise InputError("slack is not a variable of this problem")
         penalty = self._penalty(w, u, named.get("penalty"))
         if not isinstance(problem, SVM):
             z = scores if z is None else checks.vector("z", z, n)

@@ -1,11 +1,17 @@
 """The pieces of notation that depend on what a problem has: weights, H, a kernel, l1 and so on."""
 
+from erm_dual.arrays import Floats
 from erm_dual.losses import Formula
 from erm_dual.modeling.typesetting import Line, words
 from erm_dual.problem import SVM, Problem
 
 
 class Symbols:
+    """Each piece is LaTeX, or a list of lines, and is empty if the problem has no use for it.
+
+    h is the part of the penalty that l1 and the bounds make up.
+    """
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.s, self.total = ("s_i ", "S") if problem.is_weighted else ("", "n")
@@ -16,6 +22,7 @@ class Symbols:
         self.model = self.w + ", b" * problem.intercept
         self.row = r"k(x_i, \cdot)" if self.has_kernel else "x_i"
         self.is_singular, self.h = problem.metric.null is not None, problem.separable
+        self.has_h = self.h is not None
         self.inverse = "H^+ " if self.is_singular else "H^{-1} " * problem.has_metric
         self.formula = problem.loss.formula or Formula(
             words(problem.loss.name) + "(z, y_i)", r"\sup_z (-\alpha_i z - \phi_i(z))"
@@ -47,7 +54,7 @@ class Symbols:
             known += [f"{words('free directions')} = {problem.metric.null.shape[1]}"]
         return Line("with", r",\, ".join(known))
 
-    def kernel(self, expanded: bool = True) -> list[Line]:
+    def kernel_definition(self, expanded: bool = True) -> list[Line]:
         kernel = self.problem.kernel
         if kernel is None:
             return []
@@ -58,7 +65,7 @@ class Symbols:
         formula = kernel.formula or words(f"given, as {kernel!r}")
         return [*lines * expanded, Line("kernel", f"k(x_i, x_j) = {formula}")]
 
-    def loss(self) -> Line:
+    def loss_definition(self) -> Line:
         return Line("where", rf"\phi_i(z) = {self.formula.value}")
 
     def risk_and_penalty(self) -> str:
@@ -67,30 +74,28 @@ class Symbols:
     def l1(self, w: str) -> str:
         if self.h is None or not self.h.has_l1:
             return ""
-        if (self.h.l1 == self.h.l1[0]).all():
-            return rf"{self.h.l1[0]:g} \, \lVert {w} \rVert_1"
-        return rf"\sum_j {words('l1')}_j |{w}_j|"
+        weight = _entry("l1", self.h.l1)
+        if weight.endswith("_j"):
+            return rf"\sum_j {weight} |{w}_j|"
+        return rf"{weight} \, \lVert {w} \rVert_1"
 
     def box(self, w: str) -> str:
         if self.h is None or not self.h.has_bounds:
             return ""
-        lower, upper = (
-            f"{words(name)}_j" if (end != end[0]).any() else f"{end[0]:g}"
-            for name, end in (("lower", self.h.lower), ("upper", self.h.upper))
-        )
+        lower, upper = _entry("lower", self.h.lower), _entry("upper", self.h.upper)
         sides = [lower] * (lower != "-inf") + [f"{w}_j"] + [upper] * (upper != "inf")
         return r" \le ".join(sides)
 
-    def separable(self) -> list[Line]:
+    def h_definition(self) -> list[Line]:
         wall = rf" \text{{ if }} {self.box('u')}, \text{{ else }} \infty" * bool(self.box("u"))
-        return [Line("", f"h(u) = {self.l1('u') or 0}{wall}")] * (self.h is not None)
+        return [Line("", f"h(u) = {self.l1('u') or 0}{wall}")] * self.has_h
 
-    def separable_conjugate(self) -> list[Line]:
+    def h_conjugate(self) -> list[Line]:
         if self.h is None:
             return []
         if self.h.has_bounds:
-            return [*self.separable(), Line("", r"h^*(\mu) = \max_u (\mu^\top u - h(u))")]
-        limit = f"{self.h.l1[0]:g}" if (self.h.l1 == self.h.l1[0]).all() else words("l1") + "_j"
+            return [*self.h_definition(), Line("", r"h^*(\mu) = \max_u (\mu^\top u - h(u))")]
+        limit = _entry("l1", self.h.l1)
         return [
             Line("", rf"h^*(\mu) = 0 \text{{ if }} |\mu_j| \le {limit}, \text{{ else }} \infty")
         ]
@@ -122,3 +127,8 @@ class Symbols:
     def balance(self, note: str) -> list[Line]:
         terms = "a_i y_i" if isinstance(self.problem, SVM) else rf"{self.s}\alpha_i"
         return [Line("", rf"\sum_i {terms} = 0", note)] * self.problem.intercept
+
+
+def _entry(name: str, vector: Floats) -> str:
+    """The number, if all entries share one; else the name with the index j."""
+    return f"{vector[0]:g}" if (vector == vector[0]).all() else f"{words(name)}_j"

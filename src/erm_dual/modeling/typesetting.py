@@ -63,8 +63,7 @@ def _plain(math: str) -> str:
 
 
 def _fraction(match: re.Match[str]) -> str:
+    """top/bottom, in parentheses if it multiplies what follows."""
     top, bottom = (f"({part})" if " " in part else part for part in match.groups())
-    is_factor = re.match(r" *[\w\\(]", match.string[match.end() :]) and not match.string[
-        match.end() :
-    ].startswith(r" \text")
+    is_factor = re.match(r"(?! \\text) *[\w\\(]", match.string[match.end() :])
     return f"({top}/{bottom})" if is_factor else f"{top}/{bottom}"
