@@ -37,6 +37,10 @@ def read(path: Path):
         return X, arrays["y"].astype(float)
 
 
+def bytes_of(X) -> int:
+    return X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sp.issparse(X) else X.nbytes
+
+
 def is_classification(y) -> bool:
     return len(np.unique(y)) <= MOST_CLASSES
 

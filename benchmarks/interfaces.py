@@ -19,7 +19,11 @@ _HEADER = ("job", "rows", "ms", "10x: ms", "beside", "ratio", "10x", "time", "me
 
 
 def growths(sizes: list[Figures]) -> tuple[float, float]:
-    return sizes[-1].seconds / sizes[0].seconds, sizes[-1].bytes / sizes[0].bytes
+    """Of time and of memory; 0 where there is no figure."""
+    first, last = sizes[0], sizes[-1]
+    if last is first:
+        return 0.0, 0.0
+    return last.seconds / first.seconds, last.bytes / (first.bytes or 1)
 
 
 def line(job: Job, sizes: list[Figures]) -> str:
@@ -27,7 +31,7 @@ def line(job: Job, sizes: list[Figures]) -> str:
     missing = [""] * (2 - len(sizes))
     times = [f"{1e3 * size.seconds:.2f}" for size in sizes] + missing
     ratios = [f"{size.ratio:.2f}" if size.ratio else "-" for size in sizes] + missing
-    grown = ["", ""] if missing else [f"{growth:.1f}x" for growth in growths(sizes)]
+    grown = [f"{growth:.1f}x" if growth else "" for growth in growths(sizes)]
     return _LINE.format(str(job), sizes[0].rows, *times, sizes[0].yardstick.name, *ratios, *grown)
 
 

@@ -21,6 +21,7 @@ class Peer(NamedTuple):
     dual: bool = False  # one of LIBLINEAR's dual solvers
     wants: str = ""  # "csr", "csc" or "dense": the conversion is not timed
     most_columns: int = 10**9
+    compiles: bool = False  # on first use, so it warms up on the whole data
 
     def takes(self, case: Case) -> bool:
         n, d = case.data[0].shape

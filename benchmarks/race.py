@@ -1,6 +1,5 @@
 """Races erm_dual against other solvers at equal verified accuracy. See docs/benchmarks.md."""
 
-import argparse
 import json
 import math
 import os
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import cases
 import peers
+from options import data_parser
 from timing import fastest, time_peers
 
 import erm_dual as ed
@@ -39,6 +39,7 @@ def race(case: cases.Case, backend: str, rivals: list[peers.Peer], cap: float, c
             result["conic"][name] = time_backend(case.problem, name, TARGETS[-1], min(cap, 1.0))[0]
         except ed.UnsupportedError:
             continue
+    cap = max(cap, min(2 * seconds, 120))  # so that the cap hides no case that we lose
     return result | {"peers": time_peers(rivals, case, referee, cap)}
 
 
@@ -88,15 +89,16 @@ def environment() -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of .npz or LIBSVM files")
+    parser = data_parser(__doc__)
     parser.add_argument(
         "--sdca", action="store_true", help="SDCA against LIBLINEAR's dual solvers, on text"
     )
-    parser.add_argument("--only", default="", help="a regular expression that selects cases")
-    parser.add_argument("--cap", type=float, default=2.0, help="seconds for one run of a peer")
+    parser.add_argument(
+        "--cap", type=float, help="seconds for one run of a peer; 2 with --data, and 0.5 without"
+    )
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     options = parser.parse_args()
+    options.cap = options.cap or (2.0 if options.data else 0.5)
 
     rivals = peers.installed([peer for peer in peers.PEERS if peer.dual or not options.sdca])
     chosen = (cases.on_text if options.sdca else cases.against_all_peers)(options.data)
@@ -122,7 +124,7 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "race.md").write_text("# The race\n\n" + "\n\n".join(report) + "\n")
     (options.out / "race.json").write_text(json.dumps(results))
-    from plots import plot_gaps
+    from race_plots import plot_gaps
 
     plot_gaps(results, options.out)
 

@@ -1,20 +1,17 @@
 """Solves every set with every loss, C and intercept, and lists whatever does not end "optimal"."""
 
-import argparse
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import cases
+from options import data_parser
 
 import erm_dual as ed
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of .npz or LIBSVM files")
-    parser.add_argument("--only", default="", help="a regular expression that selects cases")
+    parser = data_parser(__doc__)
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--time-limit", type=float, help="seconds for each case; by default none")
     options = parser.parse_args()

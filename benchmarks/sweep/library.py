@@ -112,7 +112,8 @@ def jobs() -> Iterator[Job]:
     for backend, plain in PLAIN_CVXPY.items():
         for loss in plain.losses:
             for shape in ("small", "small sparse") if loss in MAIN_LOSSES else ("small",):
-                yield Job(f"{backend} {loss}", shape, partial(conic, loss, backend), 1.5, False)
+                prepare = partial(conic, loss, backend)
+                yield Job(f"{backend} {loss}", shape, prepare, limit=1.5, is_linear=False)
     for shape in ("tall", "sparse"):
         yield Job("print the statements", shape, statements)
         for form in (ed.primal, ed.dual):
@@ -143,7 +144,9 @@ def _models() -> Iterator[Job]:
     for loss, rival in (kernels | {"squared": KernelRidge(kernel="rbf")}).items():
         for shape in ("medium", "small sparse"):
             yield Job(f"kernel {loss}", shape, partial(kernel, loss, rival), is_linear=False)
-    yield Job("predict with a kernel", "medium", partial(predict, "rbf", svm.SVC()), 1.0, False)
+    yield Job(
+        "predict with a kernel", "medium", partial(predict, "rbf", svm.SVC()), is_linear=False
+    )
     for shape in (*MAIN_SHAPES, "float32", "Fortran", "CSC"):
         yield Job("predict", shape, partial(predict, None, LogisticRegression(tol=0.1)))
     pairs = {

@@ -1,15 +1,14 @@
 """A job, the yardsticks that it is put beside, and the figures that come of it."""
 
 import math
-import time
-import tracemalloc
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 from cases import Case
+from datasets import bytes_of
 from peers import Peer
-from timing import fastest, time_peers
+from timing import fastest, peak_bytes, time_peers, warm_seconds
 
 from erm_dual.comparison.scoring import Referee
 from erm_dual.comparison.timing import median_seconds
@@ -32,7 +31,8 @@ class Job(NamedTuple):
     prepare: Callable[[Data], tuple[Callable, Yardstick]]  # gives our call, and its yardstick
     limit: float = 1.0  # on our time over a peer's
     is_linear: bool = True  # whether the limits on growth apply
-    growths: tuple[int, ...] = (1, 10)
+    is_process: bool = False  # whose memory is not measured
+    growths: tuple[int, ...] = (1, 10)  # of the shape's rows
 
     def __str__(self) -> str:
         return f"{self.feature}, {self.shape}"
@@ -41,7 +41,7 @@ class Job(NamedTuple):
 class Figures(NamedTuple):
     rows: int
     seconds: float
-    bytes: int  # X, and the peak of what Python, NumPy and Numba allocate beside it
+    bytes: int  # X, and the peak of what the job allocates beside it
     yardstick: Yardstick
     ratio: float  # our time over the yardstick's
 
@@ -51,21 +51,18 @@ def measure(job: Job, growth: int) -> Figures:
     ours, yardstick = job.prepare(data)
     if growth == job.growths[0]:
         ours()  # compiles
-    tracemalloc.start()
-    ours()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    memory = 0 if job.is_process else bytes_of(data.X) + peak_bytes(ours)
     seconds = median_seconds(ours)
     ratio = seconds / yardstick.seconds(seconds)
-    return Figures(data.X.shape[0], seconds, data.bytes + peak, yardstick, ratio)
+    return Figures(data.X.shape[0], seconds, memory, yardstick, ratio)
 
 
 def peer(name: str, run: Callable) -> Yardstick:
-    return Yardstick(name, lambda ours: _warm_seconds(run), True)
+    return Yardstick(name, lambda ours: warm_seconds(run), True)
 
 
 def floor(name: str, run: Callable) -> Yardstick:
-    return Yardstick(name, lambda ours: _warm_seconds(run), False)
+    return Yardstick(name, lambda ours: warm_seconds(run), False)
 
 
 def one_pass(X) -> Yardstick:
@@ -81,10 +78,3 @@ def fastest_of(name: str, peers: Iterable[Peer], case: Case) -> Yardstick:
         return fastest(time_peers(peers, case, referee, 2 * ours, [TOL]), TOL)[0]
 
     return Yardstick(name, seconds, True)
-
-
-def _warm_seconds(run: Callable) -> float:
-    started = time.perf_counter()
-    run()
-    first = time.perf_counter() - started
-    return first if first > 1 else median_seconds(run)  # beyond a second, warmth matters little

@@ -55,11 +55,6 @@ class Data:
         self._noisy = self._exact + 0.3 * rng.logistic(size=rows)
         self._counts = rng.poisson(np.exp(1 + 0.5 * self._exact)).astype(float)
 
-    @property
-    def bytes(self) -> int:
-        X = self.X
-        return X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sp.issparse(X) else X.nbytes
-
     def classes(self, count: int):
         return np.argsort(np.argsort(self._noisy)) * count // len(self._noisy)
 

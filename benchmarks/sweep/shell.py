@@ -83,11 +83,12 @@ def jobs(folder: Path) -> Iterator[Job]:
     """Their files go into `folder`."""
     for suffix, shapes in {"svm": ("sparse",), "csv": ("tall", "wide"), "npz": ("tall",)}.items():
         yield from (Job(f"read {suffix}", s, partial(read, folder, suffix)) for s in shapes)
-    yield Job("start-up", "small", partial(start_up, folder), growths=(1,))
+    process = partial(Job, is_process=True)
+    yield process("start-up", "small", partial(start_up, folder), growths=(1,))
     for name in ("solve", "predict", "show", "certify"):
-        yield Job(f"command {name}", "CSC", partial(command, folder, name))
+        yield process(f"command {name}", "CSC", partial(command, folder, name))
     for name in ("check", "compare"):
-        yield Job(f"command {name}", "small", partial(command, folder, name), growths=(1,))
+        yield process(f"command {name}", "small", partial(command, folder, name), growths=(1,))
     for line in (("--help",), ("demo",), ("suite", "export", str(folder / "suite"))):
         name = " ".join(line[:2])
-        yield Job(f"command {name}", "small", partial(without_data, line), growths=(1,))
+        yield process(f"command {name}", "small", partial(without_data, line), growths=(1,))
