@@ -1,10 +1,15 @@
 """What the conic route does to a problem before a solver sees it."""
 
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from data import real_data, stated
 from reference import EXPONENTIAL_CONE, LOSSES, assert_proved
+from routes import CONIC
 
 import erm_dual as ed
 from erm_dual.backends import merging
@@ -51,3 +56,17 @@ def test_a_phrasing_leaves_the_dual_as_it_is(loss):
     program = dual_formulation(problem, 1.0, Phrasing(one_cone=True, heavy_multipliers=True)).cvxpy
     assert program.solve(cp.CLARABEL) == pytest.approx(ed.solve(problem).primal_value, rel=1e-5)
     assert type(cp.square(1.0)) not in program.atoms()  # each would cost a cone for every row
+
+
+@pytest.mark.parametrize("backend", CONIC)
+def test_solves_in_threads_leave_standard_output_and_ctrl_c_alone(backend):
+    problem, stdout = stated(*overlapping("hinge", 150), "hinge", 0.01), sys.stdout
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(lambda _: ed.solve(problem, backend), range(12)))
+        assert sys.stdout is stdout
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, previous)

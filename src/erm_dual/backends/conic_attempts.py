@@ -86,7 +86,7 @@ def _variants(problem: Problem) -> Iterator[Substitution]:
     design = plain.problem.design
     if not problem.has_definite_quadratic_penalty:
         yield from (plain.then(substitutions.with_unit_columns), plain)
-    elif not design.is_sparse:
+    elif design.n * min(design.n, design.d) <= 2 * design.entries:  # whitening fills in little
         yield from (plain.then(substitutions.whitened), plain)
     else:
         yield plain

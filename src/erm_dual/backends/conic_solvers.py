@@ -1,14 +1,14 @@
 """What each cvxpy solver needs to be told, and how to get its points without its verdicts."""
 
-import contextlib
-import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
+from erm_dual.backends.exclusive import alone_and_quietly, pass_ctrl_c_on
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
 from erm_dual.modeling.formulations import Formulation
@@ -25,8 +25,8 @@ class Solver(NamedTuple):
     takes_squares: bool = True  #: in the objective; otherwise they become cones
     iteration_limit: str | None = None  #: the setting's name
     time_limit: str | None = None
-    #: Whether a raw result says that the solver caught Ctrl-C, which it does not pass on.
-    was_interrupted: Callable[[Any], bool] = lambda result: False
+    #: For a solver that catches Ctrl-C itself: whether a raw result says that it did.
+    was_interrupted: Callable[[Any], bool] | None = None
 
 
 def _osqp(*rungs: tuple[float, int], **settings: Any) -> list[Settings]:
@@ -73,6 +73,7 @@ SOLVERS = {
         tight=[{"eps_abs": eps, "eps_rel": eps} for eps in (1e-6, 1e-9)],
         iteration_limit="max_iters",
         time_limit="time_limit_secs",
+        was_interrupted=lambda result: bool(result["info"]["status_val"] == -5),
     ),
     "highs": Solver(time_limit="time_limit"),
 }
@@ -95,13 +96,13 @@ def climb(
             data, chain, inverse = compiled
             if run.time_limit < math.inf and solver.time_limit:
                 settings[solver.time_limit] = max(run.time_left(), 1e-3)
-            with contextlib.redirect_stdout(io.StringIO()):  # OSQP prints even when it is quiet
-                result = chain.solve_via_data(program, data, warm_start=True, solver_opts=settings)
+            solve = partial(chain.solve_via_data, program, data, True, solver_opts=settings)  # warm
+            result = alone_and_quietly(solve) if solver.was_interrupted else solve()
         except cp.SolverError:
             yield Candidate()
             continue
-        if solver.was_interrupted(result):
-            raise KeyboardInterrupt
+        if solver.was_interrupted and solver.was_interrupted(result):
+            pass_ctrl_c_on()
         solution = chain.invert(result, inverse)
         if solution.status not in cp.settings.SOLUTION_PRESENT:
             yield Candidate()
