@@ -48,6 +48,7 @@ BINARY = [
     lm.SGDClassifier("log_loss", penalty="elasticnet", **SGD),
     lm.LogisticRegression(C=0.3, **TIGHT),
     lm.LogisticRegression(C=0.3, solver="liblinear", intercept_scaling=0.5, **TIGHT),
+    lm.LogisticRegression(solver="liblinear", **TIGHT),
     lm.LogisticRegression(C=0.3, solver="newton-cg", fit_intercept=False, **TIGHT),
 ]
 REGRESSORS = [

@@ -159,7 +159,11 @@ def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
         latest = judge(problem, candidate, run.tol)
         best = latest if best is None or latest.proves(run.tol) else best.merged(latest)
         last = run.history[-1] if run.history else None
-        name, iteration = (last.backend, last.iteration + last.certified) if last else (name, 1)
+        # Offers count as iterations only for a backend that reports none of its own.
+        counts = not any(record.iteration and not record.certified for record in run.history)
+        name, iteration = (
+            (last.backend, last.iteration + (last.certified and counts)) if last else (name, 1)
+        )
         run.report(name, iteration, best.primal.value, best.dual.value, certified=True)
         if best.proves(run.tol):
             return _solution("optimal", best, name, run)

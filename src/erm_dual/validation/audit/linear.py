@@ -36,7 +36,7 @@ def logistic_regression(estimator: Any, sample: Sample) -> Iterator[Task]:
         raise refusal(estimator, "the multinomial loss", reason)
     penalty = getattr(estimator, "penalty", "deprecated")
     ratio = {"l2": 0.0, "l1": 1.0}.get(penalty, estimator.l1_ratio or 0.0)
-    if penalty is None or math.isinf(estimator.C) or ratio == 1:
+    if penalty is None or _strength(estimator)[0] == 0 or ratio == 1:
         raise refusal(estimator, "an l1 penalty" if ratio == 1 else "no penalty", _NO_QUADRATIC)
     splits = _by_class(estimator, sample, sample.weights)
     return _by_C(estimator, sample, splits, losses.Logistic(), is_liblinear, ratio)
@@ -117,7 +117,14 @@ def _by_C(
     l1_ratio: float = 0.0,
 ) -> Iterator[Task]:
     scaling = estimator.intercept_scaling if is_liblinear and estimator.fit_intercept else None
-    return _tasks(estimator, sample, splits, loss, 1 / estimator.C, BY_C, l1_ratio, scaling)
+    scaling = 1.0 if scaling == "deprecated" else scaling
+    return _tasks(estimator, sample, splits, loss, *_strength(estimator), l1_ratio, scaling)
+
+
+def _strength(estimator: Any) -> tuple[float, str]:
+    """From scikit-learn 1.10 on, LogisticRegression takes alpha = 1 / C unless it is given C."""
+    C = getattr(estimator, "C", "deprecated")
+    return (estimator.alpha, "that is alpha / S") if C == "deprecated" else (1 / C, BY_C)
 
 
 def _tasks(

@@ -107,7 +107,7 @@ def _cvxpy_form(
 
     variable = cp.Variable(len(x), value=x)
     try:
-        form = cp.Constant(0) + getattr(probe.loss, method)(variable, probe.y)
+        form = getattr(probe.loss, method)(variable, probe.y) + cp.Constant(0)
         if form.shape != x.shape:
             return Counterexample(f"it must give one entry for each row, not shape {form.shape}")
         if not form.is_convex():
