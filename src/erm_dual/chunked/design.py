@@ -95,18 +95,25 @@ def _plain(vector: Floats) -> Floats:
 
 def over_blocks(problem: Problem, job: Callable[..., tuple[Any, ...]], *vectors: Any) -> Any:
     """One round: the sum of job(block, first row, *the vectors' blocks)."""
-    # Labels are encoded, and unit weights made, within the block's own task: a third of the tasks.
-    recipes = chunks_of(problem).recipes
-    given: list[Any] = [problem.y, problem.sample_weight]
-    (y, encode), (s, weigh) = (recipes.get(vector.name, (vector, None)) for vector in given)
-    task = partial(_run, job, _shared_fields(problem), makers=(encode, weigh))
-    return add_up(task, [problem.X, y, s, *vectors])
+    task, arrays = _task(problem, job)
+    return add_up(task, [*arrays, *vectors])
 
 
 def by_rows(problem: Problem, job: Callable[..., Floats], *vectors: Any) -> Floats:
     """The lazy vector whose blocks are job(block, 0, *the vectors' blocks)."""
-    task = partial(_run, job, _shared_fields(problem), 0)
-    return _lazily(task, problem.X, problem.y, problem.sample_weight, *vectors)
+    task, arrays = _task(problem, job)
+    return _lazily(partial(task, 0), *arrays, *vectors)
+
+
+def _task(problem: Problem, job: Callable[..., Any]) -> tuple[Callable[..., Any], list[Any]]:
+    """A task that states its block's problem for the job, and the arrays that it needs for that.
+
+    It encodes the labels and makes unit weights itself, which saves two tasks in three.
+    """
+    recipes = chunks_of(problem).recipes
+    given: list[Any] = [problem.y, problem.sample_weight]
+    (y, encode), (s, weigh) = (recipes.get(vector.name, (vector, None)) for vector in given)
+    return partial(_run, job, _shared_fields(problem), (encode, weigh)), [problem.X, y, s]
 
 
 def _lazily(task: Callable[..., Floats], X: Any, *vectors: Any) -> Floats:
@@ -132,10 +139,10 @@ def _shared_fields(problem: Problem) -> dict[str, Any]:
 def _run(
     job: Callable[..., Any],
     fields: dict[str, Any],
+    makers: Sequence[Any],
     first: int,
     X: Matrix,
     *vectors: Floats,
-    makers: Sequence[Any] = (),
 ) -> Any:
     """A block's weights are shares of the whole problem's total, so its risks add up."""
     y, s, *others = (_plain(make(v) if make else v) for v, make in zip_longest(vectors, makers))

@@ -42,12 +42,13 @@ def read_chunks(X: Any, y: Any, sample_weight: Any, classification: bool) -> Dat
     require_matrix("X", X.shape)
     design = ChunkedDesign(resident(X.rechunk({1: -1})))
     y = design.chunked(y, "y") if classification else design.aligned(y, "y")
+    arrays = [design.matrix, y]
     if sample_weight is None:
         weights = da.ones(design.n, chunks=design.matrix.chunks[:1])
         design.recipes[weights.name] = y, _ones
     else:
-        weights = design.aligned(sample_weight, "sample_weight")
-    found = add_up(partial(_inspect, classification), [design.matrix, y, weights])
+        arrays.append(weights := design.aligned(sample_weight, "sample_weight"))
+    found = add_up(partial(_inspect, classification), arrays)
     total, column_sums, target_sum, squares, longest, sparse_blocks, seen, counted = found
     checks.require_some_weight(total)
     vars(design).update(is_sparse=sparse_blocks > 0, magnitudes=(squares, longest.value))
@@ -72,15 +73,16 @@ def _signs(positive: NDArray[Any], labels: NDArray[Any]) -> Floats:
 
 
 def _inspect(
-    classification: bool, first: int, X: Matrix, y: NDArray[Any], weights: Floats
+    classification: bool, first: int, X: Matrix, y: NDArray[Any], given: Floats | None = None
 ) -> tuple[Any, ...]:
-    design = as_design(X, first_row=first)
+    design, weights = as_design(X, first_row=first), _ones(y) if given is None else np.array(given)
     if not len(y) == len(weights) == design.n:
         raise InputError(f"the block of X from row {first} is not as long as its chunks say")
     if y.dtype.kind == "f":
         checks.require_finite("y", y, first)
-    checks.require_weights(weights := np.array(weights), first)
+    checks.require_weights(weights, first)
     squares, longest = design.magnitudes
+    seen = _Targets.of(y, classification)
     return (
         float(weights.sum()),
         design.combine(weights),
@@ -88,6 +90,6 @@ def _inspect(
         squares,
         Largest(longest),
         int(design.is_sparse),
-        _Targets.of(y, classification),
-        _Targets.of(y[weights > 0], classification),
+        seen,
+        seen if weights.all() else _Targets.of(y[weights > 0], classification),
     )

@@ -36,6 +36,8 @@ class ChunkedRisk(Risk):
         self._is_narrow = design.d <= MOST_COLUMNS
         self.pull = np.zeros(design.d + problem.intercept)
         self._curved: list[Any] = []
+        self._curvature = np.empty(0)
+        self._peak_trace = 0.0  # the Hessian's largest, since it was last summed afresh
         self._ahead: tuple[Any, ...] = ()  # the results of `advance` after a full step
         if problem.metric.null is not None:
             self.place(None)
@@ -76,9 +78,17 @@ class ChunkedRisk(Risk):
         self._at = at = self._at._replace(point=point, q=q)
         if next_q >= 0:
             self._at = at._replace(q=next_q, anchors=(*at.anchors, (point, q)) if q > 0 else ())
-        is_known = t == 1 and self._ahead and self._at.q == 0
-        results = self._ahead if is_known else self._round(sweeps.advance, self._is_narrow)
+        results = self._ahead if t == 1 and self._at.q == 0 else ()
+        if results and self._is_narrow:  # the blocks sent only the change of the Hessian's sum
+            total = self._curvature + results[-1]
+            is_precise = 100 * total.trace() > self._peak_trace
+            results = (*results[:-1], total) if is_precise else ()
+        if not results:
+            results = self._round(sweeps.advance, self._is_narrow)
+            self._peak_trace = 0.0
         self.pull, risk, young, distance, *self._curved, self._curvature = results
+        if self._is_narrow:
+            self._peak_trace = max(self._peak_trace, self._curvature.trace())
         self._ahead = ()
         return risk, young, distance
 

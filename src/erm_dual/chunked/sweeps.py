@@ -15,8 +15,12 @@ from erm_dual.compiled import line
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
 from erm_dual.compiled.loss_calls import LossCode, fill_steps
+from erm_dual.compiled.rows import Rows, entry, span
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
+
+#: Two more rows of the state: the weights that the driver's Hessian holds, and predicted alpha.
+_HELD, _ALPHA, _FIELDS = range(sweeps.FIELDS, sweeps.FIELDS + 3)
 
 
 class Position(NamedTuple):
@@ -34,20 +38,24 @@ class Position(NamedTuple):
 class _Block:
     """A block at a position, with the state that `newton.sweeps` works on."""
 
-    def __init__(self, block: Problem, at: Position) -> None:
+    def __init__(self, block: Problem, at: Position, direction: Floats | None = None) -> None:
         self.problem, self.q, self.size = block, at.q, len(at.point)
         self.design = Design(block.X, at.centre)
         self.rows = self.design.rows, 0, self.design.n
         # NumPy asks for huge pages from 4 MB on, which spares a worker most of its page faults.
-        size = sweeps.FIELDS * self.design.n
+        size = _FIELDS * self.design.n
         memory = np.zeros(max(size, 2**20) if size > 2**17 else size)
-        self.state = state = memory[:size].reshape(sweeps.FIELDS, -1)
+        self.state = state = memory[:size].reshape(_FIELDS, -1)
         state[Y], state[S] = block.y, block.sample_weight
         for z, (_, q) in zip(self._earlier_scores(at), at.anchors, strict=True):
             state[Z] = z
             _fill_steps(block.code, state, q)
             state[ANCHOR] = state[A]
-        self.project(at.point, Z)
+        _project(
+            self.design.rows,
+            np.array([at.point, at.point if direction is None else direction]),
+            state,
+        )
 
     def _earlier_scores(self, at: Position) -> Floats:
         if not at.anchors:
@@ -56,31 +64,54 @@ class _Block:
         b = points[:, d:].sum(axis=1) - (0.0 if at.centre is None else points[:, :d] @ at.centre)
         return np.ascontiguousarray(points[:, :d] @ self.problem.X.T + b[:, None])
 
-    def project(self, point: Floats, field: int) -> None:
-        sweeps.project(*self.rows, np.require(point, requirements="W"), self.state[field])
-
-    def fill_steps(self) -> None:
+    def weigh(self) -> Floats:
+        """Update a and h, and return the rows' weights in the Hessian."""
         _fill_steps(self.problem.code, self.state, self.q)
+        return self._rounded(self.state[H])
+
+    def _rounded(self, h: Floats) -> Floats:
+        """Where h may never stop moving, it keeps three bits, so that a step changes few weights."""
+        if self.q == 0 and self.problem.loss.never_flat and not self.problem.loss.quadratic:
+            bits = h.view(np.int64)
+            bits += 1 << 49
+            bits &= -1 << 50
+        return h
 
     def advance(self, t: float, whole_hessian: bool) -> tuple[Any, ...]:
-        """`sweeps.advance`, `curved_rows`, and the Hessian's sum or else only its diagonal."""
+        """`sweeps.advance`, `curved_rows`, and the Hessian's diagonal or else its sum.
+
+        After `linearize`, that sum is only of what has changed since.
+        """
         block, state = self.problem, self.state
         state[A] = 0.0
         sums = sweeps.advance(*self.rows, block.code, state, self.size, t, self.q, -1.0)
+        curved, weights = sweeps.curved_rows(state), self._rounded(state[H])
         if whole_hessian:
-            curvature = Hessian(self.design, block.metric, state[S], self.size).total(state[H])
+            weights -= state[_HELD]
+            curvature = Hessian(self.design, block.metric, state[S], self.size).total(weights)
         else:
-            c = state[S] * state[H]
+            c = state[S] * weights
             curvature = np.append(column_squares(*self.rows, np.sqrt(c)), c.sum())[: self.size]
-        return *sums, *sweeps.curved_rows(state), curvature
+        return *sums, *curved, curvature
 
-    def linearize(self, direction: Floats) -> tuple[Floats, tuple[Any, ...]]:
-        self.fill_steps()
-        self.project(direction, DZ)
-        alpha, state = np.empty(self.design.n), self.state
-        return alpha, sweeps.linearize(
-            *self.rows, self.problem.code, state, self.size, state[H], alpha
-        )
+    def linearize(self) -> tuple[Any, ...]:
+        state, code = self.state, self.problem.code
+        state[_HELD] = self.weigh()
+        return sweeps.linearize(*self.rows, code, state, self.size, state[_HELD], state[_ALPHA])
+
+
+@kernel
+def _project(X: Rows, points: Floats, state: Floats) -> None:
+    """The scores of a point and of a direction, in one pass."""
+    w, dw, z, dz = points[0], points[1], state[Z], state[DZ]
+    b, db = (w[-1], dw[-1]) if len(w) > X.width else (0.0, 0.0)
+    for i in range(len(z)):
+        start, length = span(X, i)
+        score, change = b, db
+        for k in range(length):
+            j, x = entry(X, start, k)
+            score, change = score + x * w[j], change + x * dw[j]
+        z[i], dz[i] = score, change
 
 
 @kernel
@@ -111,8 +142,8 @@ def explore(
     first: int,
 ) -> tuple[Any, ...]:
     """The slope and curvature at each length, and `linearize`; for q = 0, `advance` at length 1."""
-    here = _Block(block, at)
-    _, predicted = here.linearize(direction)
+    here = _Block(block, at, direction)
+    predicted = here.linearize()
     along, constant = here.state, 0.0
     if at.q > 0:
         rows, constant, _ = line.changing_rows(block.code, along, 0, here.design.n, at.q, 0.0, 1.0)
@@ -123,13 +154,13 @@ def explore(
 
 
 def hessian_product(at: Position, vector: Floats, block: Problem, first: int) -> tuple[Floats]:
-    here = _Block(block, at)
-    here.fill_steps()
-    here.project(vector, DZ)
-    c = here.state[S] * here.state[H] * here.state[DZ]
+    here = _Block(block, at, vector)
+    c = here.state[S] * here.weigh() * here.state[DZ]
     return (np.append(here.design.combine(c), c.sum())[: here.size],)
 
 
 def multipliers(at: Position, direction: Floats | None, block: Problem, first: int) -> Floats:
     """Those that the model predicts after a full step in a direction, or else the present ones."""
-    return _Block(block, at).linearize(0 * at.point if direction is None else direction)[0]
+    here = _Block(block, at, 0 * at.point if direction is None else direction)
+    here.linearize()
+    return np.array(here.state[_ALPHA])

@@ -34,10 +34,8 @@ class Triangle:
 
     def combine(self, c: Floats) -> Floats:
         count = shares(len(c) ** 2 / 4) if self.kernel.thread_safe else 1
-        totals, scratch = (
-            np.zeros((count, len(c))),
-            [aligned(self._tile_size) for _ in range(count)],
-        )
+        totals = np.zeros((count, len(c)))
+        scratch = [aligned(self._tile_size) for _ in range(count)]
 
         def work(p: int, thread: int) -> None:
             for q in range(p + (thread + p) % count, len(self.groups), count):

@@ -173,8 +173,8 @@ def as_design(X: Any, name: str = "X", first_row: int = 0, checked: bool = True)
     if sparse:
         design = _sparse_design(X, name)
     else:
-        matrix = np.ascontiguousarray(matrix, _storage_type(matrix.dtype))
-        design = Design(matrix if matrix.flags.aligned else matrix.copy())
+        # Blocks that Dask receives start at any address. x86-64 and ARM64 read those as they are.
+        design = Design(np.ascontiguousarray(matrix, _storage_type(matrix.dtype)))
     if checked and not design.magnitudes[0] < checks.LARGEST**2:
         row = int(np.argmax(np.nan_to_num(design.square_norms, nan=math.inf)))
         values = sp.csr_array(design.take(slice(row, row + 1))).toarray()[0]

@@ -153,6 +153,10 @@ def linearize(
     return clipped, risk, gap
 
 
+@kernel
 def curved_rows(state: Floats) -> tuple[int, float]:
     """How many have h > 0, and sum s a^2."""
-    return int(np.count_nonzero(state[H])), float((state[S] * state[A]).dot(state[A]))
+    count, squares = 0, 0.0
+    for i in range(state.shape[1]):
+        count, squares = count + (state[H, i] != 0.0), squares + state[S, i] * state[A, i] ** 2
+    return count, squares
