@@ -44,11 +44,11 @@ class Solution(Printable):
     Objective values are on the scale of P, or on the textbook scale for an SVM constraint form.
     """
 
-    status: Status
+    status: Status  #: "optimal" or "infeasible" if that is proved, else "not_converged"
     certificate: Certificate
-    tol: float
+    tol: float  #: the relative gap that was asked for
     backend: str  #: the backend that produced the last point
-    history: list[Record]
+    history: list[Record]  #: the backend's estimates and each certified point, in order
     witness: Witness | None  #: the proof, if the status is "infeasible"
     _screened: Indices  # rows whose optimal multiplier is proved to be 0
 
@@ -83,22 +83,27 @@ class Solution(Printable):
 
     @property
     def primal_value(self) -> float:
+        """P at (w, b), which is at least P*."""
         return self.certificate.primal.value * self.problem.scale
 
     @property
     def dual_value(self) -> float:
+        """D at alpha, which is at most P*."""
         return self.certificate.dual.value * self.problem.scale
 
     @property
     def gap(self) -> float:
+        """P - D."""
         return self.primal_value - self.dual_value
 
     @property
     def relative_gap(self) -> float:
+        """(P - D) / P, or 0 for a perfect fit."""
         return 0.0 if self.certificate.is_perfect_fit else self.certificate.relative_gap
 
     @cached_property
     def kkt(self) -> KKT:
+        """The residuals of the optimality conditions."""
         return kkt_residuals(self.certificate, self.tol)
 
     @cached_property

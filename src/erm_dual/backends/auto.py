@@ -86,7 +86,7 @@ class _Forecast:
         self.sdca_passes = 3 + digits * (0.7 + (1.3 if loss.smooth else 0.9) * stiffness**0.75)
         self._gram = 0.0
         if suits_row_space(problem):  # dense rows are seldom as independent as their shape allows
-            self.sdca_passes += 60 * min(self._q, 1.0)
+            self.sdca_passes += 100 * min(self._q, 1.0)
             self._gram = design.n * design.entries / 30
 
     def newton_passes(self, free_rows: float) -> float:
@@ -101,6 +101,7 @@ class _Forecast:
         if not loss.smooth or (design.d > design.n and not (loss.never_flat or self._gram)):
             # It must also find which rows are active, a few in each step.
             steps = min(3 * self._digits * (1 + min(free_rows, design.d) / 100) ** 0.6, 100)
+            steps = self._digits if self._gram else steps  # in so wide an X nearly all are
             cost += steps * (sweep / 4 + self._system(min(free_rows, 2 * design.d)))
         return float(cost / self._pass) * self._solves_per_step
 

@@ -15,10 +15,11 @@ from erm_dual.solution import Record
 class Run:
     """The settings of one solve, its clock, and its history."""
 
+    #: The relative gap to reach. It may change between records, so read it afresh.
     tol: float
-    max_iter: int | None = None
+    max_iter: int | None = None  #: in the backend's own iterations, or None for its default
     time_limit: float = math.inf
-    seed: int = 0
+    seed: int = 0  #: for any random choice
     start: Candidate | None = None  #: a warm start
     scale: float = 1.0  #: of the reported values, relative to P
     clock: Callable[[], float] = time.perf_counter

@@ -21,9 +21,9 @@ from erm_dual.problem.design import by_design
 class Candidate(NamedTuple):
     """A point that a solver offers. It need not be feasible, and either half may be missing."""
 
-    w: Floats | None = None
-    intercept: float = 0.0
-    alpha: Floats | None = None
+    w: Floats | None = None  #: one for each column; with a kernel, coef
+    intercept: float = 0.0  #: b
+    alpha: Floats | None = None  #: one for each row
 
 
 @by_design

@@ -70,7 +70,7 @@ class _Block:
         return self._rounded(self.state[H])
 
     def _rounded(self, h: Floats) -> Floats:
-        """Where h may never stop moving, it keeps three bits, so that a step changes few weights."""
+        """Where h may never stop moving it keeps three bits, so a step changes few weights."""
         if self.q == 0 and self.problem.loss.never_flat and not self.problem.loss.quadratic:
             bits = h.view(np.int64)
             bits += 1 << 49

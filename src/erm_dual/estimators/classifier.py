@@ -20,7 +20,7 @@ from erm_dual.estimators.parts import Sample, class_parts, duels, log_odds, vote
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss
 from erm_dual.problem.design import Design
-from erm_dual.solving.solve import DEFAULT_CACHE_SIZE
+from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE
 
 #: Where the expected loss is least, the log-odds are this multiple of the score.
 _ODDS_FACTOR = {"logistic": 1.0, "exponential": 2.0}

@@ -17,7 +17,7 @@ from erm_dual.estimators.parts import Part, Sample
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss, as_loss
 from erm_dual.problem import checks
-from erm_dual.solving.solve import DEFAULT_CACHE_SIZE
+from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE
 
 
 def _r2(y: Floats, predicted: Floats, weights: Floats | None) -> float:

@@ -18,7 +18,7 @@ def signed_interval(y: float, top: float) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Hinge(Loss):
-    """max(0, 1 - m)."""
+    """max(0, 1 - m), with m = y z."""
 
     classification = True
     kink_at_unit_margin = True
@@ -52,7 +52,7 @@ class Hinge(Loss):
 
 @dataclass(frozen=True)
 class HardMargin(Hinge):
-    """0 where m >= 1, else infinite: the hinge with no upper bound on its multipliers."""
+    """0 where y z >= 1, else infinite: the hinge with no upper bound on its multipliers."""
 
     formula = Formula(
         r"0 \text{ if } y_i z \ge 1, \text{ else } \infty", r"-y_i \alpha_i", r"y_i \alpha_i \ge 0"
@@ -75,7 +75,7 @@ class HardMargin(Hinge):
 
 @dataclass(frozen=True)
 class SquaredHinge(Loss):
-    """max(0, 1 - m)^2."""
+    """max(0, 1 - y z)^2."""
 
     classification = True
     smooth = True
@@ -111,7 +111,7 @@ class SquaredHinge(Loss):
 
 @dataclass(frozen=True)
 class SmoothedHinge(Loss):
-    """0 above m = 1; (1 - m)^2 / (2 gamma) down to m = 1 - gamma; then 1 - m - gamma/2."""
+    """0 above m = y z = 1; (1 - m)^2 / (2 gamma) down to m = 1 - gamma; then 1 - m - gamma/2."""
 
     gamma: float = 1.0
 

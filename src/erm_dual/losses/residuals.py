@@ -9,7 +9,7 @@ from erm_dual.losses.base import Formula, Loss, ResidualLoss
 
 @dataclass(frozen=True)
 class Squared(ResidualLoss):
-    """r^2 / 2."""
+    """r^2 / 2, with r = z - y."""
 
     smooth = True
     quadratic = True
@@ -44,7 +44,7 @@ class Squared(ResidualLoss):
 
 @dataclass(frozen=True)
 class Huber(Squared):
-    """r^2 / 2 up to |r| = delta, then delta (|r| - delta/2): the square with bounded alpha."""
+    """r^2 / 2 up to |r| = delta, then delta (|r| - delta/2), with r = z - y."""
 
     delta: float = 1.0
 
@@ -77,7 +77,7 @@ class Huber(Squared):
 
 @dataclass(frozen=True)
 class Absolute(ResidualLoss):
-    """|r|."""
+    """|z - y|."""
 
     never_flat = True
     formula = Formula(r"|z - y_i|", r"-y_i \alpha_i", r"|\alpha_i| \le 1")
@@ -113,7 +113,7 @@ class Absolute(ResidualLoss):
 
 @dataclass(frozen=True)
 class Quantile(Absolute):
-    """max(-quantile * r, (1 - quantile) * r): the absolute loss with a lopsided domain."""
+    """max(-quantile * r, (1 - quantile) * r), with r = z - y."""
 
     quantile: float = 0.5
 

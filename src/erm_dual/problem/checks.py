@@ -23,6 +23,12 @@ def positive_number(name: str, value: Any) -> float:
     return float(value)
 
 
+def tolerance(tol: Any) -> float:
+    if not positive_number("tol", tol) < 1:
+        raise InputError(f"tol is relative to the objective, and must be below 1, not {tol!r}")
+    return float(tol)
+
+
 def whole_number(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
@@ -56,6 +62,8 @@ def real_array(name: str, value: Any) -> NDArray[Any]:
     for position, item in np.ndenumerate(array):
         if not isinstance(item, float | int | np.bool_) and not hasattr(item, "__float__"):
             raise InputError(f"{name}{list(position) or ''} is {item!r}, which is not a number")
+        if isinstance(item, int) and abs(item) > sys.float_info.max:
+            raise InputError(f"{name}{list(position) or ''} is an integer too large for float64")
     return array.astype(np.float64)
 
 

@@ -64,6 +64,14 @@ class Gram(Design):
         other._last = np.zeros(self.n), np.zeros(self.n), 0.0
         return other
 
+    @property
+    def remembers(self) -> bool:
+        return self._last is not None
+
+    def forget(self) -> None:
+        K = self.values
+        self.values, self._last = KernelMatrix(K.kernel, K.A, K.B), None
+
     @cached_property
     def lengths(self) -> Floats:
         """sqrt(K_ii), so that |K_ij| <= lengths_i * lengths_j."""

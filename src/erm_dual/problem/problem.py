@@ -162,6 +162,7 @@ class Problem:
 
     @property
     def X(self) -> Matrix:
+        """The caller's rows, as a C-ordered array or in CSR form."""
         return self.design.matrix
 
     @property
@@ -176,6 +177,7 @@ class Problem:
 
     @property
     def bounds(self) -> tuple[Floats, Floats] | None:
+        """The lower and the upper bound of each w_j, or None."""
         h = self.separable
         return (h.lower, h.upper) if h and h.has_bounds else None
 
@@ -185,6 +187,7 @@ class Problem:
 
     @property
     def C(self) -> float:
+        """1 / (lam S)."""
         return 1.0 / (self.lam * self.total_weight)
 
     @property

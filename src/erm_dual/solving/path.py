@@ -12,6 +12,7 @@ from erm_dual.errors import InputError
 from erm_dual.problem import Problem
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Solution
+from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE, with_row_cache
 from erm_dual.solving.solve import check_options, solve_quietly, warn_unless_proved
 
 
@@ -30,7 +31,18 @@ def path(
     if isinstance(lams, str) or not isinstance(lams, Iterable):
         raise InputError(f"lams must be a sequence of positive numbers, not {lams!r}")
     check_options(options)
-    problems = [require_problem(problem).with_lam(lam) for lam in lams]
+    cache_size = options.get("cache_size", DEFAULT_CACHE_SIZE)
+    with with_row_cache(require_problem(problem), cache_size) as cached:
+        problems = [cached.with_lam(lam) for lam in lams]
+        solved = _from_the_largest_lam(problems, backend, tol, options)
+    for solution in solved.values():
+        warn_unless_proved(solution)
+    return [solved[point.lam] for point in problems]
+
+
+def _from_the_largest_lam(
+    problems: list[Problem], backend: str | Backend, tol: float, options: dict[str, Any]
+) -> dict[float, Solution]:
     start, memory = options.pop("warm_start", None), dict[str, Any]()
     solved: dict[float, Solution] = {}
     trail: list[Solution] = []
@@ -45,9 +57,8 @@ def path(
         solved[point.lam] = solution = solve_quietly(
             point, backend, tol, warm_start=start, memory=memory, **options
         )
-        warn_unless_proved(solution)
         trail += [solution] * (solution.status == "optimal")
-    return [solved[point.lam] for point in problems]
+    return solved
 
 
 def _interpolated(trail: list[Solution], lam: float) -> Candidate:

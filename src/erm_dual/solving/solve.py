@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from erm_dual.arrays import is_chunked
-from erm_dual.backends.kernelized.part import ROW_SHARE
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.substitutions import with_room_in_the_margin
 from erm_dual.certificate.certificate import Certificate, DualPoint
@@ -21,15 +20,14 @@ from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import ConvergenceWarning, InputError, unknown_name
 from erm_dual.problem import Problem, checks
-from erm_dual.problem.gram import Gram
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Record, Solution, Status
 from erm_dual.solving.choice import able_backend
 from erm_dual.solving.monitoring import ProgressPrinter, clock_without_compiling
+from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE, budget_of, with_row_cache
 
 #: More than any solve reaches, and within every solver's integers.
 _MOST_ITERATIONS = 10**9
-DEFAULT_CACHE_SIZE = 2000.0
 
 
 def solve(
@@ -96,13 +94,11 @@ def solve_quietly(
 ) -> Solution:
     """`solve` without its warning."""
     chosen = able_backend(require_problem(problem), backend, form)
-    if not checks.positive_number("tol", tol) < 1:
-        raise InputError(f"tol is a relative gap, and must be below 1, not {tol!r}")
     threads = default_threads() if threads is None else checks.whole_number("threads", threads, 1)
     timer = nullcontext(time.perf_counter) if time_limit is None else clock_without_compiling()
     with using_threads(threads, problem.design.work), timer as clock, np.errstate(all="ignore"):
         run = Run(
-            float(tol),
+            checks.tolerance(tol),
             None
             if max_iter is None
             else min(checks.whole_number("max_iter", max_iter, 1), _MOST_ITERATIONS),
@@ -115,14 +111,12 @@ def solve_quietly(
             clock,
             progress if callable(progress) else ProgressPrinter() if progress else None,
             memory={} if memory is None else memory,
-            budget=1e6 * checks.positive_number("cache_size", cache_size),
+            budget=budget_of(cache_size),
         )
-        if not isinstance(problem.design, Gram):
+        if problem.kernel is None:
             return _run(problem, chosen, run)
-        if run.memory.get("gram", (None,))[0] is not problem.design:
-            run.memory["gram"] = problem.design, problem.design.remembering(run.budget * ROW_SHARE)
-        solution = _run(problem.with_gram(run.memory["gram"][1]), chosen, run)
-        # The solution must not keep the cache alive.
+        with with_row_cache(problem, cache_size) as cached:
+            solution = _run(cached, chosen, run)
         return replace(solution, certificate=solution.certificate._replace(problem=problem))
 
 

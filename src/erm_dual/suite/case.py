@@ -13,10 +13,10 @@ import numpy as np
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
 from erm_dual.losses import as_loss
-from erm_dual.problem import Problem
+from erm_dual.problem import Problem, checks
 from erm_dual.text import Printable
 from erm_dual.validation.bracket import Bracket, bracket_optimum
-from erm_dual.validation.certify import certify, checked_tolerance
+from erm_dual.validation.certify import certify
 from erm_dual.validation.report import Certification
 
 #: From the mildest to the harshest. The last is run only on request.
@@ -126,7 +126,7 @@ class Case:
 
     def judge(self, answer: Mapping[str, Any], tol: float = 1e-8) -> Outcome:
         """The outcome of an answer, given as the object that a program writes."""
-        status, name, tol = str(answer.get("status")), self.point_name, checked_tolerance(tol)
+        status, name, tol = str(answer.get("status")), self.point_name, checks.tolerance(tol)
         if status == "unsupported":
             return Outcome(self, "skipped", "the solver does not support it")
         if status == "infeasible":

@@ -10,11 +10,11 @@ import numpy as np
 
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
+from erm_dual.problem import checks
 from erm_dual.solution import Solution
 from erm_dual.suite.case import Case
 from erm_dual.suite.report import Report
 from erm_dual.suite.running import Ask, NoAnswer, Progress, attempt, chosen_cases, run_cases
-from erm_dual.validation.certify import checked_tolerance
 
 Solver = Callable[[dict[str, Any]], Any]
 
@@ -46,7 +46,7 @@ def as_pytest(
     """A test with one parameter for each case: write `test_solver = as_pytest(solver)`."""
     import pytest
 
-    ask, chosen, tol = _asking(solver), chosen_cases(cases, selection), checked_tolerance(tol)
+    ask, chosen, tol = _asking(solver), chosen_cases(cases, selection), checks.tolerance(tol)
 
     @pytest.mark.parametrize(
         "case", [*chosen, None], ids=[*(case.name for case in chosen), "some_case_ran"]

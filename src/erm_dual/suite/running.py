@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from erm_dual.errors import Error, InputError
+from erm_dual.problem import checks
 from erm_dual.suite import catalogue
 from erm_dual.suite.case import Case, Outcome
 from erm_dual.suite.report import Report
-from erm_dual.validation.certify import checked_tolerance
 
 #: Gets a solver's answer to a case, or raises NoAnswer.
 Ask = Callable[[Case], Mapping[str, Any]]
@@ -40,7 +40,7 @@ def attempt(ask: Ask, case: Case, tol: float) -> Outcome:
 
 
 def run_cases(ask: Ask, cases: list[Case], tol: float, progress: Progress) -> Report:
-    report = Report({}, checked_tolerance(tol))
+    report = Report({}, checks.tolerance(tol))
     for case in cases:
         report.outcomes[case.name] = outcome = attempt(ask, case, report.tol)
         if progress is not None:

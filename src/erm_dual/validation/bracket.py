@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import EPS
-from erm_dual.backends.kernelized.part import ROW_SHARE
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.evaluation import certificate_at
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.problem import Problem
-from erm_dual.problem.gram import Gram
-from erm_dual.solving.solve import DEFAULT_CACHE_SIZE, solve_quietly
+from erm_dual.solving.solve import solve_quietly
 from erm_dual.validation.head_start import FINEST, HeadStart
 
 
@@ -83,15 +81,8 @@ def bracket_optimum(
     gap_for: Callable[[float], float] | None = None,
 ) -> Bracket:
     """Solve to a relative gap: `accuracy`, or else `gap_for` the start's suboptimality."""
-    design = problem.design
-    has_cache = isinstance(design, Gram) and len(design.values.cache) > 0
-    solution = solve_quietly(
-        problem,
-        HeadStart(start, gap_for),
-        max(accuracy, FINEST),
-        time_limit=time_limit,
-        memory={"gram": (design, design)} if has_cache else None,
-    )
+    backend = HeadStart(start, gap_for)
+    solution = solve_quietly(problem, backend, max(accuracy, FINEST), time_limit=time_limit)
     return Bracket(solution.certificate, solution.tol, solution.status == "infeasible", time_limit)
 
 
@@ -99,13 +90,6 @@ def value_bounds(certificate: Certificate, value: float, accuracy: float) -> tup
     """On a P or a D that was computed. An evaluation leaves out errors below accuracy / 100."""
     error = certificate.doubt + (accuracy / 100 + 8 * EPS) * abs(value)
     return (value - error, value + error) if math.isfinite(value) else (value, value)
-
-
-def with_row_cache(problem: Problem) -> Problem:
-    """With a kernel, a copy whose evaluations and solves all share the rows of K that they use."""
-    if not isinstance(problem.design, Gram):
-        return problem
-    return problem.with_gram(problem.design.remembering(1e6 * DEFAULT_CACHE_SIZE * ROW_SHARE))
 
 
 def _clear_of_the_kink(best: Certificate, accuracy: float) -> Certificate:

@@ -5,11 +5,11 @@ from typing import Any
 
 from erm_dual.certificate.judge import Candidate
 from erm_dual.compiled.threads import default_threads, using_threads
-from erm_dual.errors import InputError
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.problem import require_problem
+from erm_dual.solving.row_cache import with_row_cache
 from erm_dual.validation.answer import checked_answer
-from erm_dual.validation.bracket import bracket_optimum, with_row_cache
+from erm_dual.validation.bracket import bracket_optimum
 from erm_dual.validation.report import Certification
 from erm_dual.validation.verdict import Judgement, judge_half
 
@@ -36,12 +36,12 @@ def certify(
         time_limit: seconds for each solve that brackets P*. Too few leave it "undecided".
     """
     w, b, alpha = answer = checked_answer(require_problem(problem), w, coef, intercept, alpha)
-    tol = checked_tolerance(tol)
+    tol = checks.tolerance(tol)
     halves = {"w": Candidate(w, b)} if w is not None else {}
     halves |= {"alpha": Candidate(alpha=alpha)} if alpha is not None else {}
     gap_for = partial(_sharp_gap, tol) if alpha is None else None
-    with using_threads(default_threads(), problem.design.work):
-        bracket = bracket_optimum(with_row_cache(problem), answer, tol / 20, time_limit, gap_for)
+    with using_threads(default_threads(), problem.design.work), with_row_cache(problem) as cached:
+        bracket = bracket_optimum(cached, answer, tol / 20, time_limit, gap_for)
         closer = [accuracy for accuracy in (tol / 20, tol / 500) if accuracy < bracket.accuracy]
         while True:  # the first bracket nearly always will do
             bracket = bracket.retried()
@@ -51,12 +51,6 @@ def certify(
                 break
             bracket = bracket.narrowed(closer.pop(0))
     return Certification(answer, tol, judgements, bracket.of(problem))
-
-
-def checked_tolerance(tol: Any) -> float:
-    if not checks.positive_number("tol", tol) < 1:
-        raise InputError(f"tol is relative to the optimum, and must be below 1, not {tol!r}")
-    return float(tol)
 
 
 def _sharp_gap(tol: float, excess: float) -> float:

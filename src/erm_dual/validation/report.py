@@ -12,8 +12,9 @@ from erm_dual.certificate.certificate import Certificate, PrimalPoint
 from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.kkt import KKT, Residual, kkt_residuals
 from erm_dual.problem import Problem
+from erm_dual.solving.row_cache import with_row_cache
 from erm_dual.text import Printable, table
-from erm_dual.validation.bracket import Bracket, with_row_cache
+from erm_dual.validation.bracket import Bracket
 from erm_dual.validation.diagnosis.digits import note_on_digits
 from erm_dual.validation.diagnosis.hypothesis import Diagnosis
 from erm_dual.validation.diagnosis.inquiry import diagnose
@@ -123,8 +124,8 @@ class Certification(Printable):
     @cached_property
     def lam_ratio(self) -> float:
         """An estimate, not a proof: the lam that suits the answer best, over the problem's."""
-        cached = self._best.of(with_row_cache(self.problem))
-        return implied_lam(cached, self.answer) / self.problem.lam
+        with with_row_cache(self.problem) as cached:
+            return implied_lam(self._best.of(cached), self.answer) / self.problem.lam
 
     @cached_property
     def notes(self) -> list[str]:

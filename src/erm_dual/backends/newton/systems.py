@@ -19,6 +19,8 @@ _SETUP_COST, _ITERATION_COST = 4e5, 6e4
 _MAX_ITERATIONS = 2000
 #: CG stops once the model's error is this share of its decrease.
 _PRECISION = 0.05
+#: An exact direction is worth so many of those. For a quadratic loss it ends the solve.
+_WORTH, _QUADRATIC_WORTH = 2.5, 6.0
 
 
 def costs(design: Design, active: float) -> tuple[float, float, float]:
@@ -58,11 +60,12 @@ class Systems:
         if not self._narrow:
             in_w, in_rows, iteration = costs(self.design, int(np.count_nonzero(h)))
             direct = min(in_w, in_rows)
-            iterative = _SETUP_COST + self.iterations * iteration < direct
+            worth = _QUADRATIC_WORTH if self.problem.loss.quadratic else _WORTH
+            iterative = _SETUP_COST + worth * self.iterations * iteration < direct
             if iterative or in_rows < in_w:
                 system = ActiveSystem(self.problem, self.design, self.s * h, ridge, gradient, idle)
             if iterative:
-                limit = min(_MAX_ITERATIONS, 2 * direct / iteration)
+                limit = min(_MAX_ITERATIONS, direct / iteration)
                 direction, used = system.iterate(
                     _PRECISION, floor, lambda k: k < limit and run.time_left() > 0
                 )

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from erm_dual.problem import checks
 from erm_dual.text import table
 from erm_dual.validation.audit.dispatch import tasks_of
-from erm_dual.validation.certify import certify, checked_tolerance
+from erm_dual.validation.certify import certify
 from erm_dual.validation.report import Certification, with_plain_bounds
 from erm_dual.validation.verdict import VERDICTS
 
@@ -46,7 +47,7 @@ def audit(
 
     X, y and sample_weight must be those that it was fitted on. `time_limit` is as in `certify`.
     """
-    tol, parts, objectives = checked_tolerance(tol), {}, {}
+    tol, parts, objectives = checks.tolerance(tol), {}, {}
     for task in tasks_of(estimator, X, y, sample_weight):
         parts[task.name] = certify(task.problem, task.w, task.b, tol=tol, time_limit=time_limit)
         objectives[task.name] = task.objective

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from erm_dual.arrays import is_chunked
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
-from erm_dual.problem.gram import Gram
-from erm_dual.validation.bracket import Bracket, bracket_optimum, with_row_cache
+from erm_dual.solving.row_cache import with_row_cache
+from erm_dual.validation.bracket import Bracket, bracket_optimum
 from erm_dual.validation.diagnosis.conventions import conventions, corrections
 from erm_dual.validation.diagnosis.digits import unrounded
 from erm_dual.validation.diagnosis.hypothesis import Diagnosis, Hypothesis
@@ -22,13 +21,10 @@ from erm_dual.validation.verdict import Judgement, judge_half
 @np.errstate(all="ignore")
 def diagnose(bracket: Bracket, judgements: list[Judgement], tol: float) -> Diagnosis:
     """The first explanation that is proved, of w if that fails, or else of alpha."""
-    design, cached = bracket.problem.design, bracket.of(with_row_cache(bracket.problem))
-    for judgement in (half for half in judgements if half.verdict == "fail"):
-        for found in _Inquiry(cached, judgement, tol).findings():
-            solved = found.problem
-            if isinstance(design, Gram) and solved and solved.design is cached.problem.design:
-                return replace(found, problem=solved.with_gram(design))  # let the cache go
-            return found
+    with with_row_cache(bracket.problem) as cached:
+        for judgement in (half for half in judgements if half.verdict == "fail"):
+            for found in _Inquiry(bracket.of(cached), judgement, tol).findings():
+                return found
     return _without_a_proof(bracket.problem, judgements)
 
 
