@@ -1,11 +1,13 @@
 """What prediction needs of a solution, and no more."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Matrix, is_chunked
@@ -15,8 +17,8 @@ from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.kernels.points import Points
 from erm_dual.losses import Loss
-from erm_dual.problem import Problem
-from erm_dual.problem.design import as_design
+from erm_dual.problem import Problem, checks
+from erm_dual.problem.design import as_design, require_matrix
 from erm_dual.problem.gram import Gram
 
 
@@ -62,18 +64,30 @@ class Model:
             if missing := [name for name in names if name not in X.columns]:
                 raise InputError(f"X lacks columns that the problem had: {missing}")
             X = X[names]
-        with using_threads(default_threads()):
-            design = as_design(X)
-            if design.d != self.columns:
-                hint = ": one for each training row" * isinstance(self.kernel, Precomputed)
-                raise InputError(
-                    f"X has {design.d} columns, but the problem had {self.columns}{hint}"
-                )
+        X = X if sp.issparse(X) else checks.real_array("X", X)
+        require_matrix("X", X.shape)
+        if X.shape[1] != self.columns:
+            hint = ": one for each training row" * isinstance(self.kernel, Precomputed)
+            raise InputError(
+                f"X has {X.shape[1]} columns, but the problem had {self.columns}{hint}"
+            )
+        with using_threads(default_threads(), X.size if self.rows is None else math.inf):
             if self.kernel is None or self.rows is None:
-                return design.scores(self.weights, self.intercept)
-            new = self.kernel.points(design.matrix, self._points)
+                return self._linear_scores(X)
+            new = self.kernel.points(as_design(X).matrix, self._points)
             values = KernelMatrix(self.kernel, self._points, new)
             return values.combine(self.weights) + self.intercept
+
+    @np.errstate(all="ignore")
+    def _linear_scores(self, X: Matrix) -> Floats:
+        """In one pass: a bad entry of X shows in its row's score, and only then is it sought."""
+        if isinstance(X, np.ndarray) and X.flags.f_contiguous and X.dtype == np.float64:
+            scores: Floats = X @ self.weights + self.intercept  # as data frames are, so no copy
+        else:
+            scores = as_design(X, checked=False).scores(self.weights, self.intercept)
+        if not np.isfinite(scores).all():
+            as_design(X)
+        return scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         if is_chunked(X):

@@ -11,6 +11,7 @@ from erm_dual.arrays import Floats, Indices
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.kkt import KKT, kkt_residuals
 from erm_dual.certificate.witness import Witness
+from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import Error
 from erm_dual.files.saved import SavedSolution
 from erm_dual.files.streams import FilePath
@@ -104,7 +105,8 @@ class Solution(Printable):
     @cached_property
     def kkt(self) -> KKT:
         """The residuals of the optimality conditions."""
-        return kkt_residuals(self.certificate, self.tol)
+        with using_threads(default_threads(), self.problem.design.work):
+            return kkt_residuals(self.certificate, self.tol)
 
     @cached_property
     def support(self) -> Indices:

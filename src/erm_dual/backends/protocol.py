@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from erm_dual.certificate.judge import Candidate
+from erm_dual.compiled.threads import stop_if_abandoned
 from erm_dual.problem import Problem
 from erm_dual.solution import Record
 
@@ -31,6 +32,13 @@ class Run:
 
     def __post_init__(self) -> None:
         self._started = self.clock()
+        self._knows_a_feasible_point = False
+
+    def seeks_witness(self, problem: Problem) -> bool:
+        """Whether early points are worth offering: a hard margin's diverging multipliers point to
+        its witness.
+        """
+        return problem.has_hard_margin and not self._knows_a_feasible_point
 
     def time_left(self) -> float:
         """Seconds. A backend offers its last point, and stops, once this is negative."""
@@ -46,11 +54,13 @@ class Run:
         self, backend: str, iteration: int, primal: float, dual: float, certified: bool = False
     ) -> None:
         """Add estimates of P and D to the history and the progress display."""
+        stop_if_abandoned()
         seconds = self.clock() - self._started
         record = Record(
             backend, iteration, seconds, primal * self.scale, dual * self.scale, certified
         )
         self.history.append(record)
+        self._knows_a_feasible_point |= certified and primal < math.inf
         if self.on_record is not None:
             self.on_record(record)
 

@@ -3,6 +3,7 @@
 import operator
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
@@ -12,7 +13,11 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
+from erm_dual.compiled.interrupts import postponing_ctrl_c
+
 _FAN_IN = 16
+#: A round over fewer entries takes a fraction of a second.
+_QUICK = 10_000_000
 
 
 def add_up(job: Callable[..., tuple[Any, ...]], arrays: Sequence[Any]) -> Any:
@@ -33,7 +38,9 @@ def add_up(job: Callable[..., tuple[Any, ...]], arrays: Sequence[Any]) -> Any:
         level = [(name, depth, k) for k in range(len(groups))]
         tasks |= {key: (_add, *group) for key, group in zip(level, groups, strict=True)}
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=arrays)
-    return Delayed(level[0], graph, layer=name).compute()
+    # Ctrl-C can leave a lock of Dask's threads held, which is likely only where blocks are small.
+    with postponing_ctrl_c() if arrays[0].size < _QUICK else nullcontext():
+        return Delayed(level[0], graph, layer=name).compute()
 
 
 def _quietly(job: Callable[..., Any], *arguments: Any) -> Any:

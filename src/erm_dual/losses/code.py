@@ -5,7 +5,7 @@ So each solver loop is compiled once, whatever the loss, and a new loss compiles
 
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any
 
 import numba
@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 from numba.core.errors import NumbaError
 
-from erm_dual.compiled.jit import cached, helper
+from erm_dual.compiled.jit import c_function, helper
 from erm_dual.compiled.loss_calls import LossCode
 from erm_dual.errors import InputError
 from erm_dual.losses.base import Loss
@@ -102,12 +102,8 @@ def _compile(loss: type[Loss], names: tuple[str, ...]) -> tuple[tuple[int, ...],
         return 0.0
 
     def to_c(function: Any, *arguments: Any) -> Any:
-        signature = types.float64(record, *arguments)
-        compiler = partial(numba.cfunc, signature, error_model="numpy", _nrt=False)
-        if not _is_built_in(loss):
-            return compiler()(function)
         function.__qualname__ = f"{loss.name}_{function.__name__}"
-        return cached(compiler, function)
+        return c_function(function, types.float64(record, *arguments), keep=_is_built_in(loss))
 
     real, count, array = types.float64, types.int64, types.CPointer(types.float64)
     functions = [

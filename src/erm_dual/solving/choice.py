@@ -32,7 +32,7 @@ def as_backend(backend: str | Backend, form: str | None = None) -> Backend:
         raise unknown_name(
             "backend", backend, dict.fromkeys([*NATIVE, *CONIC, *installed_solvers()])
         )
-    return Conic(name, form or ("dual" if name == "osqp" else "primal"))  # the more reliable
+    return Conic(name, form)
 
 
 def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> Backend:

@@ -51,8 +51,8 @@ def solve(
         backend: "auto", "sdca", "newton", "osqp", "ecos", "clarabel", the name of any other
             installed cvxpy solver, or an object that follows `Backend`.
         tol: the relative duality gap to prove, abs(P - D) <= tol * P.
-        form: which program a cvxpy solver gets, "primal" or "dual". By default OSQP gets the dual
-            and the others the primal.
+        form: which program a cvxpy solver gets, "primal" or "dual". By default OSQP and ECOS get
+            the dual, unless the loss needs the exponential cone, and the others the primal.
         time_limit: in seconds, compiling excluded. ECOS cannot be stopped within a solve.
         max_iter: passes for SDCA, steps for Newton, or iterations of each conic solve.
         warm_start: a solution of a similar problem, or a `Candidate`. Conic solvers ignore it.

@@ -84,8 +84,7 @@ def _ascend(part: Part, run: Run, newton: bool) -> Iterator[Candidate]:
     rounds = Ascent(part, run, newton).rounds(lambda value: run.tol * value / 2**rejections)
     for count, (value, gap, closed) in enumerate(rounds):
         run.report(SDCA.name, count, value / total, (value - gap) / total)
-        # A hard margin's diverging multipliers point to its witness.
-        if closed or (part.problem.has_hard_margin and count.bit_count() == 1):
+        if closed or (run.seeks_witness(part.problem) and count.bit_count() == 1):
             yield Candidate(part.coef, part.b, part.alpha)
         if (rejections := rejections + closed) > _MOST_REJECTIONS:
             return
@@ -100,7 +99,7 @@ def _newton(part: Part, run: Run) -> Iterator[Candidate]:
         run.report(Newton.name, count, value, value - gap)
         if run.is_over(Newton.name) or count >= (run.max_iter or _MOST_STEPS):
             break
-        if closed or (part.problem.has_hard_margin and count % 4 == 0):
+        if closed or (run.seeks_witness(part.problem) and count % 4 == 0):
             yield Candidate(iteration.c, iteration.b, iteration.alpha)
             rejections += closed
     yield Candidate(iteration.c, iteration.b, iteration.alpha)

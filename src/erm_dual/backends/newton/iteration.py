@@ -90,8 +90,7 @@ class Iteration:
                     step.is_void and self._young_gap < 0.1 * goal
                 )
             run.report(NAME, self.steps, value / total, (value - gap) / total)
-            # A hard margin's diverging multipliers point to its witness.
-            if closed or (step.ends_inner and self.problem.has_hard_margin):
+            if closed or (step.ends_inner and run.seeks_witness(self.problem)):
                 yield candidate
             vanishes = step.length < 1e-6 and step.length * step.decrement < 1e-13 * self.value
             setbacks += vanishes or (closed and rows.is_whole)

@@ -127,17 +127,16 @@ class Ascent:
         run, state, problem = self.run, self.state, self.frame.problem
         last_pass, total = run.max_iter or 2**62, problem.total_weight
         while self.work < budget and not self.finished:
-            limit = min(
-                budget, self.work + _SLICE, self._next_look if problem.has_hard_margin else budget
-            )
+            next_look = self._next_look if run.seeks_witness(problem) else math.inf
+            limit = min(budget, self.work + _SLICE, next_look)
             next_record = 1 + 5 * int(state["passes"]) // 4 if in_detail else last_pass
             closed = self._advance(min(next_record, last_pass), limit)
             self.work, passes_done = float(state["work"]), int(state["passes"])
             value, gap = float(state["value"]) / total, float(state["gap"]) / total
             self.relative_gap = gap / value if value > 0 else math.inf
             run.report(SDCA.name, passes_done, value, value - gap)
-            if closed or (problem.has_hard_margin and self.work >= self._next_look):
-                yield self.candidate()  # a hard margin's diverging alpha points to its witness
+            if closed or self.work >= next_look:
+                yield self.candidate()
                 self._next_look = 2 * self.work
             if closed:  # but the certificate disagreed
                 self._caution *= 0.5
