@@ -16,7 +16,7 @@ import erm_dual as ed
 
 # The conformance suite carries those that have an answer.
 PATHS = [*Path(__file__).parent.glob("cases/*.json")]
-PATHS += Path(ed.__file__).parent.glob("suite/fixed/*/*.json")
+PATHS += Path(ed.__file__).parent.glob("suite/catalogue/fixed/*/*.json")
 CASES = {path.stem: json.loads(path.read_text()) for path in sorted(PATHS)}
 
 
