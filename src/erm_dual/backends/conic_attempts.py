@@ -38,8 +38,9 @@ class Attempts:
         points = self._solves(problem, scale, self.solver.quick(self.run.tol))
         if self.solver.merged and (rough := next(points, None)):
             yield rough
-            solves = partial(self._solves, scale=scale, ladder=self.solver.merged)
-            yield from merging.refinements(problem, rough, solves)
+            ladders = self.solver.merged[self.form]
+            ways = [partial(self._solves, scale=scale, ladder=ladder) for ladder in ladders]
+            yield from merging.refinements(problem, rough, ways)
         yield from points
 
     def _thorough(self, variant: Substitution) -> Iterator[Candidate]:

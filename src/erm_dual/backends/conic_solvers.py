@@ -1,7 +1,7 @@
 """What each cvxpy solver needs to be told, and how to get its points without its verdicts."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.modeling.formulations import Formulation
 
 Settings = dict[str, Any]
+_RHOS = (100.0, 10.0, 1000.0)
 
 
 class Solver(NamedTuple):
@@ -21,7 +22,8 @@ class Solver(NamedTuple):
 
     quick: Callable[[float], Sequence[Settings]] = lambda tol: []  #: a ladder that aims at tol
     tight: Sequence[Settings] = ({},)  #: one that aims at every digit
-    merged: Sequence[Settings] = ()  #: one for merged rows, if the solver gains by them
+    #: By form, those to try in turn on merged rows, if the solver gains by merging.
+    merged: Mapping[str, Sequence[Sequence[Settings]]] = {}
     takes_squares: bool = True  #: in the objective; otherwise they become cones
     iteration_limit: str | None = None  #: the setting's name
     time_limit: str | None = None
@@ -51,7 +53,14 @@ SOLVERS = {
         tight=_osqp(
             (1e-4, 4_000), (1e-6, 10_000), (1e-9, 30_000), rho=1.0, adaptive_rho_tolerance=100
         ),
-        merged=_osqp((1e-7, 5_000), (1e-9, 10_000), adaptive_rho_interval=500),
+        merged={
+            "dual": [_osqp((1e-7, 5_000), (1e-9, 10_000), adaptive_rho_interval=500)],
+            "primal": [
+                _osqp((1e-7, 5_000), adaptive_rho_interval=500),
+                # The single rows' residuals are tiny beside their multipliers: rho must be large.
+                *(_osqp((1e-8, 5_000), rho=r, adaptive_rho=False, scaling=0) for r in _RHOS),
+            ],
+        },
         iteration_limit="max_iter",
         time_limit="time_limit",
         was_interrupted=lambda result: bool(result.info.status_val == 10),

@@ -5,7 +5,7 @@ By Jensen's inequality that can only lower P, and it leaves P as it was wherever
 that piece. So a solver that is slow to find the few rows on a kink need only search the nearest.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,35 +18,48 @@ from erm_dual.losses.base import ResidualLoss
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
 
+Solves = Callable[[Problem], Iterable[Candidate]]
+
 #: At first this many rows for each unknown stay single. About one for each ends on a kink.
-_SINGLES = 3
-_MOST_ROUNDS = 12
+_SINGLES = 4
+_MOST_ROUNDS = 20
 #: Fewer are solved sooner than a second program is compiled.
 _FEWEST_ROWS = 400
 
 
-def refinements(
-    problem: Problem, rough: Candidate, solves: Callable[[Problem], Iterable[Candidate]]
-) -> Iterator[Candidate]:
-    """Better and better points, from solving the problem with its rows merged around the best."""
-    if problem.loss.smooth or rough.w is None:
+def refinements(problem: Problem, rough: Candidate, ways: Sequence[Solves]) -> Iterator[Candidate]:
+    """Better and better points, from solving the problem with its rows merged around the best.
+
+    Whenever the solver stalls on a merged problem, it gets the next of its ways to solve one.
+    """
+    design, together = problem.design, np.zeros(problem.design.n, np.intp)
+    step = singles = _SINGLES * (design.d + 1)
+    if problem.loss.smooth or design.n < _FEWEST_ROWS:
         return
-    design, singles = problem.design, _SINGLES * (problem.design.d + 1)
-    together = np.zeros(design.n, np.intp)
-    latest, least, best, groups = rough, np.inf, None, together
+    latest, merged, groups, stalls = rough, None, together, 0
+    least, best = np.inf, None
     for _ in range(_MOST_ROUNDS):
-        if latest.w is None or max(2 * singles, _FEWEST_ROWS) > design.n:
+        if latest.w is None or 2 * singles > design.n:
             return
         scores = design.scores(latest.w, latest.intercept)
-        value = problem.risk(scores) + problem.penalty(latest.w)
+        value = _value(problem, latest)
+        misled = merged is None or _value(merged.problem, latest) < value * (1 - 1e-7)
+        stalls += not misled
         if best is None or value < least:
             least, best, groups = value, scores, together
-        else:  # the merged rows misled it
-            singles, groups = 2 * singles, split(problem, groups, scores, 0)
+        elif misled:
+            singles, groups = singles + step, split(problem, groups, scores, 0)
+        else:
+            singles, groups = step * (1 + stalls // len(ways)), together
         groups = split(problem, groups, best, singles)
         merged = with_rows_merged(groups, problem)
-        for latest in map(merged.restore, solves(merged.problem)):
+        for latest in map(merged.restore, ways[stalls % len(ways)](merged.problem)):
             yield latest
+
+
+def _value(problem: Problem, point: Candidate) -> float:
+    assert point.w is not None
+    return problem.risk(problem.design.scores(point.w, point.intercept)) + problem.penalty(point.w)
 
 
 def split(problem: Problem, groups: Indices, scores: Floats, singles: int) -> Indices:
