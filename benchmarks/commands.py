@@ -27,8 +27,10 @@ PEERS = {
     "text.svm": load_svmlight_file,
     "tall.csv": pd.read_csv,
     "commas.csv": partial(pd.read_csv, sep=";", decimal=","),
+    "narrow.csv": pd.read_csv,
     "wide.csv": pd.read_csv,
 }
+RUN = ("small.svm", "small.csv", "text.svm", "tall.csv")  #: whole commands are timed on these
 
 
 def write_files(folder):
@@ -48,6 +50,7 @@ def write_files(folder):
     write_table("small.csv", *small)
     write_table("tall.csv", *tall)
     write_table("commas.csv", *tall, separator=";", decimal_comma=True)
+    write_table("narrow.csv", *labelled(rng.integers(256, size=(1_000_000, 3)) - 128))
     write_table("wide.csv", *labelled(rng.integers(1000, size=(200, 10_000)) - 500))
 
 
@@ -78,7 +81,7 @@ def main(parts):
                     seconds(partial(read_data, path, Reading())),
                     seconds(partial(peer, path)),
                 )
-            if "run" in parts:
+            if "run" in parts and name in RUN:
                 row[4] = command("solve", path, "--loss", "logistic", "--C", "1", "-o", model)
                 row[5] = command("predict", model, path)
             rows.append(row)

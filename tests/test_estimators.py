@@ -103,6 +103,8 @@ def test_probabilities_come_only_from_the_losses_that_give_them():
     theirs = OneVsRestClassifier(linear_model.LogisticRegression(tol=1e-12)).fit(WINE_X, WINE_Y)
     ours = ERMClassifier("logistic", tol=1e-12).fit(WINE_X, WINE_Y)
     assert_allclose(ours.predict_proba(WINE_X), theirs.predict_proba(WINE_X), atol=1e-5)
+    far = np.linalg.lstsq(ours.coef_, [-2000, -2000 + np.log(3), -3000] - ours.intercept_)[0]
+    assert_allclose(ours.predict_proba([far]), [[0.25, 0.75, 0]], atol=1e-9)
     for loss in ("logistic", ed.losses.Exponential()):  # without features, the classes' shares
         blind = ERMClassifier(loss).fit(np.zeros((5, 1)), [0, 1, 1, 1, 1])
         assert_allclose(blind.predict_proba([[0.0]]), [[0.2, 0.8]])

@@ -177,6 +177,7 @@ def test_what_pandas_writes_is_read_to_the_last_bit(
         ("label,class,x\n1,2,3\n", "may be the target; give --target"),
         ("y\n1\n2\n", "no column of features"),
         ("", "holds no data"),
+        ("\ufeff", "holds no data"),
         (HEADER, "no rows of data|nor a table with numbers"),
         ("Dear reader,\nhello.\n", "neither LIBSVM text nor a table"),
         (bytes(range(256)), "is not text"),
@@ -193,6 +194,7 @@ def test_what_pandas_writes_is_read_to_the_last_bit(
         (npz(A=np.eye(2), y=[1, 2]), "neither an array X"),
         (npz(X=np.eye(2), y=[1, 2, 3]), "2 rows, but y has shape"),
         (npz(X=np.eye(2), y=np.array([1, "a"], object)), "pickled"),
+        (npz(X=np.eye(2), y=np.zeros(2, "i4,i4")), "holds records"),
         (npz(X=np.eye(2), y=[1, 2])[:-30], "damaged"),
         (npz(data=[1], indices=[5], indptr=[0, 1], shape=[1, 2], y=[1]), "damaged sparse"),
         (npz(data=[1], indices=[5], indptr=[0, 1], shape=[1, 10**8], y=[1]), "limit"),
@@ -342,6 +344,7 @@ def test_times_of_day_do_not_make_a_table_libsvm_text(read):
 
 def test_archives_dense_and_sparse(read):
     assert read(npz(X=X, y=Y)).y.tolist() == Y
+    assert read(npz(X=np.eye(2), y=[b"\xfe", b"\xff"])).y.tolist() == ["\\xfe", "\\xff"]
     for matrix in (sp.csr_array(X), sp.csc_array(X)):
         sp.save_npz(stream := io.BytesIO(), matrix)
         data = read(npz(**np.load(io.BytesIO(stream.getvalue())), t=[1, 2, 3, 4]), target="t")

@@ -162,6 +162,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(solution, path, monk
         ({"version": 2}, "version 2, which is newer"),
         ({"format": "other"}, "not a model that erm_dual saved"),
         ({"model": {}}, "damaged"),
+        ({"layout": {"width": 2, "features": [1, 2]}}, "damaged"),
         ({"arrays": {"w": np.eye(2)}}, "coefficients"),
         ({"arrays": {"alpha": np.array([None])}}, "pickled"),
     ],

@@ -67,7 +67,7 @@ def scored(model: Model, predicted: NDArray[Any], data: Data) -> tuple[dict[str,
         return {"n": n, "rmse": rmse, "mae": mae}, summary
     classes = model.classes
     if not all(labels.dtype.kind in "fiub" for labels in (y, classes)):
-        y, classes, predicted = (labels.astype(str) for labels in (y, classes, predicted))
+        y, classes, predicted = (np.array([*map(str, x)]) for x in (y, classes, predicted))
     if (strange := ~np.isin(y, classes)).any():
         row = int(strange.argmax())
         output.note(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_expit, log_softmax
+from scipy.special import expit, log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
@@ -170,9 +170,7 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
     @chunks.by_blocks
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, without its underflow."""
-        odds = _odds_factor(self._model) * self.decision_function(X)
-        odds = np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
-        return np.asarray(log_softmax(log_expit(odds), axis=1))
+        return np.asarray(log_softmax(log_expit(self._log_odds(X)), axis=1))
 
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
     @chunks.by_blocks
@@ -181,4 +179,14 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
 
         It exists for the logistic and the exponential loss.
         """
-        return np.asarray(np.exp(self.predict_log_proba(X)))
+        odds = self._log_odds(X)
+        shares = expit(odds, out=odds)
+        totals = np.einsum("ij->i", shares)
+        if totals.min() < 1e-290:  # every class is ruled out, but some less firmly
+            return np.asarray(np.exp(self.predict_log_proba(X)))
+        return np.asarray(np.divide(shares, totals[:, None], out=shares))
+
+    def _log_odds(self, X: Any) -> Floats:
+        """Of each class against the others."""
+        odds = _odds_factor(self._model) * self._scores(X)
+        return np.hstack([-odds, odds]) if odds.shape[1] == 1 else odds

@@ -32,12 +32,14 @@ class Piece(NamedTuple):
         if problem.is_chunked:
             dual = problem.C * problem.sample_weight * solution.alpha
             return cls(solution.w, solution.intercept, None, dual, Proof.of(solution))
+        # coef is the point that was proved, so none of it may be dropped.
+        support = solution.support if dual is None else np.flatnonzero(dual)
+        kept = slice(None) if len(support) == problem.design.n else support
         if dual is None:
-            support, dual = solution.support, problem.C * problem.sample_weight
-            dual *= solution.alpha
-        else:  # coef is the point that was proved, so none of it may be dropped
-            support = np.flatnonzero(dual)
-        dual = dual if len(support) == len(dual) else dual.take(support)
+            dual = problem.C * problem.sample_weight[kept]
+            dual *= solution.alpha[kept]
+        else:
+            dual = dual[kept]
         support = support if rows is None else rows[support]
         return cls(solution.w, solution.intercept, support, dual, Proof.of(solution))
 

@@ -66,7 +66,8 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
     def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:
         if (loss := as_loss(self.loss)).classification:
             raise InputError(f"loss={loss.name!r} is for classification; use ERMClassifier")
-        return Sample(X, y if is_chunked(y) else checks.vector("y", y, len(y)), weights)
+        y = y if is_chunked(y) else checks.shaped("y", y, len(y), "rows", copy=None)
+        return Sample(X, y, weights)
 
     def _train(
         self, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores

@@ -106,7 +106,9 @@ def read_archive(path: str, content: bytes, reading: Reading) -> Data:
     if y is not None:
         if y.shape not in (X.shape[:1], (X.shape[0], 1)):
             raise InputError(f"{path}: X has {X.shape[0]} rows, but {target} has shape {y.shape}")
-        y = np.strings.decode(y, errors="replace") if y.dtype.kind == "S" else y
+        if y.dtype.kind == "V":
+            raise InputError(f"{path}: {target} holds records, not numbers or labels")
+        y = np.strings.decode(y, "utf-8", "backslashreplace") if y.dtype.kind == "S" else y
         y = y.reshape(-1)
     weights = arrays.get(reading.weights or "sample_weight")
     return Data(path, X, y, Layout(X.shape[1]), weights)

@@ -26,6 +26,12 @@ class Layout:
     categories: dict[str, list[str]] = field(default_factory=dict)
     index_base: int | None = None  #: of LIBSVM text: the index of the first feature
 
+    def __post_init__(self) -> None:
+        """It may come from a file."""
+        for names in (self.columns, self.features, [self.target or ""], *self.categories.values()):
+            if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+                raise TypeError("the names in a layout must be text")
+
     @property
     def feature_names(self) -> list[str] | None:
         """A name for each column of X, if the data came from a table."""

@@ -50,7 +50,9 @@ def put_together(
     if facts["kernel"] is None:
         kernel = None
     elif facts["kernel"]["built_in"]:
-        kernel = {"name": facts["kernel"]["name"], **facts["kernel"]["parameters"]}
+        kernel = kernels.BY_NAME[facts["kernel"]["name"]](**facts["kernel"]["parameters"])
+        if isinstance(kernel.parameters.get("gamma"), str):
+            raise ValueError("its kernel's gamma is not a number")
     elif kernel is None:
         raise _needs_code("kernel", facts)
     kernel = None if kernel is None else kernels.as_kernel(kernel)
