@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from erm_dual.arrays import Matrix
 from erm_dual.estimators.parts import Sample
-from erm_dual.estimators.table import Table, whole
+from erm_dual.estimators.table import Table
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.problem.design import Design
 from erm_dual.problem.gram import Gram
@@ -47,7 +47,7 @@ def share(data: Design, kernel: Kernel | None, is_reused: bool, cache_size: floa
     if is_reused and megabytes <= 0.75 * cache_size:
         values = Gram.checked(data, kernel).values
         if values.entry_cost >= _DEAR or not kernel.thread_safe:  # a function's calls are dear too
-            table = Table(whole(values), kernel.precision(values.A))
+            table = Table(values.square(np.arange(data.n)), kernel.precision(values.A))
             return Shared(table.row_numbers, table, cache_size - megabytes)
     return Shared(data.matrix, kernel, cache_size)
 

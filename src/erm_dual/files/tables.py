@@ -36,15 +36,12 @@ class Table:
         known = [name for name in given if name and not cells.is_number(name)]
         known += like.columns if like is not None and like.named else []
         self.grid = grid = Grid(path, text, reading, {name.casefold() for name in known})
-        self._values = cache(self._as_numbers)
+        self._values = cache(partial(_as_numbers, grid.cells))
         filled = grid.matches(r"\S", 1)[0] | np.array(grid.header or False, bool)
         if not filled.all():
             filled |= grid.matches(r"\S").any(axis=0)
         self.columns = Columns(path, grid.header, np.flatnonzero(filled).tolist())
         self.notes = [f"line {line} is left out as a comment" for line in grid.commented[:5]]
-
-    def _as_numbers(self, mark: str) -> pl.Series:
-        return cells.in_blocks(partial(cells.numbers, mark=mark), self.grid.cells).rechunk()
 
     def place(self, row: int, position: int) -> str:
         return f"{self.grid.path}, line {self.grid.lines[row]}, {self.columns.describe(position)}"
@@ -123,6 +120,10 @@ class Table:
             self.notes.append(f"{self.columns.describe(position)} has new values: {unseen}")
         where = codes.is_not_null().arg_true().to_numpy(), codes.drop_nulls().to_numpy()
         return sp.csr_array((np.ones(len(where[0])), where), (len(text), len(values))), values
+
+
+def _as_numbers(text: pl.Series, mark: str) -> pl.Series:
+    return cells.in_blocks(partial(cells.numbers, mark=mark), text).rechunk()
 
 
 def read_table(path: str, text: pl.Series, reading: Reading) -> Data:
