@@ -117,7 +117,7 @@ def test_cvxpy_forms_match_the_reference(name):
     alpha = np.array(
         [multiplier(name, t, share) for t, share in zip(y, rng.random(30), strict=True)]
     )
-    value = loss.cvxpy_value(cp.Constant(z), y) + cp.Constant(0)
+    value = cp.multiply(1, loss.cvxpy_value(cp.Constant(z), y))
     assert value.value == pytest.approx(VALUE[name](z, y))
     conjugate = loss.cvxpy_conjugate(cp.Constant(alpha), y)
     assert conjugate.value == pytest.approx(CONJUGATE[name](-alpha, y))

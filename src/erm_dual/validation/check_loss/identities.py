@@ -107,7 +107,7 @@ def _cvxpy_form(
 
     variable = cp.Variable(len(x), value=x)
     try:
-        form = getattr(probe.loss, method)(variable, probe.y) + cp.Constant(0)
+        form = cp.multiply(1, getattr(probe.loss, method)(variable, probe.y))  # it may be an array
         if form.shape != x.shape:
             return Counterexample(f"it must give one entry for each row, not shape {form.shape}")
         if not form.is_convex():
