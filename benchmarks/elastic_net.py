@@ -85,8 +85,9 @@ def main() -> None:
         load = partial(datasets.prepared, options.data, name, "tf-idf" if is_text else "raw")
         for loss, C in itertools.product(("logistic", *HINGES), options.C):
             ratios.append(race(ElasticNet(name, load, loss, C), peers, options.cap))
-    ratios = [ratio for ratio in ratios if ratio < math.inf]
-    print(f"Geometric mean {statistics.geometric_mean(ratios):.1f}x; the worst {min(ratios):.1f}x.")
+    if ratios := [ratio for ratio in ratios if ratio < math.inf]:
+        mean = statistics.geometric_mean(ratios)
+        print(f"Geometric mean {mean:.1f}x; the worst {min(ratios):.1f}x.")
 
 
 if __name__ == "__main__":

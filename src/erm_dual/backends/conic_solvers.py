@@ -48,7 +48,10 @@ def _clarabel(tol: float) -> list[Settings]:
 
 SOLVERS = {
     "osqp": Solver(
-        quick=lambda tol: _osqp((1e-3, 500), (1e-4, 1_000), (1e-5, 2_000), (1e-6, 4_000)),
+        quick=lambda tol: [
+            *_osqp((1e-3, 500), rho=1.0),  # scores and multipliers are both of size 1
+            *_osqp((1e-4, 1_000), (1e-5, 2_000), (1e-6, 4_000)),
+        ],
         # Where the quick ladder fails, OSQP's frequent changes of rho are the usual cause.
         tight=_osqp(
             (1e-4, 4_000), (1e-6, 10_000), (1e-9, 30_000), rho=1.0, adaptive_rho_tolerance=100
