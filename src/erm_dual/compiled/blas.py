@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
@@ -69,7 +69,8 @@ def on_one_thread() -> Iterator[None]:
     holder = object()
     try:
         _limit.hold(holder)
-        with _libraries()[1].limit(limits=1):
+        own = _libraries()[1]
+        with own.limit(limits=1) if own.lib_controllers else nullcontext():
             yield
     finally:
         _limit.release(holder)

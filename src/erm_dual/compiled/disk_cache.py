@@ -20,11 +20,11 @@ from numba.core.serialize import dumps
 class _Files:
     """Stands in for Numba's `IndexDataCacheFile`. A key is a signature, a CPU and a bytecode."""
 
-    def __init__(self, stem: Path) -> None:
-        self._stem = stem
+    def __init__(self, stem: Path, source_stamp: Any) -> None:
+        self._stem, self._origin = stem, (numba.__version__, source_stamp)
 
     def _path(self, key: Any) -> Path:
-        digest = hashlib.sha256(f"{numba.__version__} {key!r}".encode()).hexdigest()
+        digest = hashlib.sha256(repr((self._origin, key)).encode()).hexdigest()
         return Path(f"{self._stem}.{digest[:16]}.nbc")
 
     def load(self, key: Any) -> Any:
@@ -44,13 +44,12 @@ class _Files:
 
 
 class DiskCache(FunctionCache):  # type: ignore[misc]
-    """Of one function, whose name must change with its source. Raises RuntimeError if no folder is
-    writable.
-    """
+    """Of one function. It raises RuntimeError if no folder is writable."""
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base))
+        stem = Path(self.cache_path, self._impl.filename_base)
+        self._cache_file = _Files(stem, self._impl.locator.get_source_stamp())
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk must not cost the solve

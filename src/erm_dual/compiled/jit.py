@@ -27,27 +27,10 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(sources).hexdigest()[:8]
 
 
-def _stamp(function: Any) -> None:
-    """Add to its name a digest of the folders that it may inline code from: this one and its own.
-
-    Numba's disk cache would notice changes to the function's own file alone.
-    """
+def _keep_on_disk(compiled: Any, function: Any) -> None:
+    """Under a name with a digest of the folders that it may inline from: this one and its own."""
     for folder in (Path(__file__).parent, Path(function.__code__.co_filename).parent):
         function.__qualname__ += "_" + _digest(folder)
-
-
-@postponing_ctrl_c()
-def cached(compiler: Callable[..., Any], function: Any) -> Any:
-    """Apply a Numba decorator, with a disk cache wherever one can be written."""
-    _stamp(function)
-    try:
-        return compiler(cache=True)(function)
-    except RuntimeError:  # no cache folder is writable
-        return compiler()(function)
-
-
-def _keep_on_disk(compiled: Any, function: Any) -> None:
-    _stamp(function)
     with suppress(RuntimeError):  # no cache folder is writable
         compiled._cache = DiskCache(function)
 
