@@ -23,6 +23,7 @@ from routes import CONIC
 from sklearn.linear_model import ElasticNet
 
 import erm_dual as ed
+from erm_dual.backends.conic import installed_solvers
 
 D, LAM, INF = 8, 0.02, np.inf
 
@@ -144,7 +145,8 @@ def test_every_loss_agrees_with_cvxpy_by_hand(loss, name):
 def test_auto_sends_l1_with_a_full_H_to_a_conic_solver(name):
     problem = stated(*random_data("huber", d=D), "huber", LAM, **PENALTIES[name])
     assert ed.solve(problem).backend == "clarabel"
-    assert set(ed.cross_check(problem).skipped) == {"sdca", "newton"}
+    absent = set() if "ecos" in installed_solvers() else {"ecos primal", "ecos dual"}
+    assert set(ed.cross_check(problem).skipped) == {"sdca", "newton"} | absent
     with pytest.raises(ed.UnsupportedError, match=r"only with a diagonal H.*auto.*clarabel"):
         ed.solve(problem, "newton")
 

@@ -16,7 +16,7 @@ def with_penalized_intercept(problem: Problem, scaling: float = 1.0) -> Problem:
     """The linear problem in (w, b / scaling), without a free intercept."""
     H, d = problem.H, problem.design.d
     if H is not None:
-        H = np.append(H, 1.0) if H.ndim == 1 else sp.block_diag([H, [[1.0]]], "csr")
+        H = np.append(H, 1.0) if H.ndim == 1 else sp.block_diag([H, sp.eye_array(1)], "csr")
     lower, upper = problem.bounds or (np.full(d, -np.inf), np.full(d, np.inf))
     return type(problem)(
         with_constant_column(problem.X, scaling),
