@@ -122,8 +122,7 @@ class KernelMatrix:
     @cached_property
     def _columns(self) -> list[tuple[int, Points]]:
         n = len(self.B)
-        # Each tile of sparse rows is indexed by all d columns, so wide data gets fewer tiles.
-        most = max(_TILE_WIDTH, self.B.rows.width // 32 * self.B.is_sparse)
+        most = max(_TILE_WIDTH, self.B.fewest_per_tile)
         if n <= most // 2:
             return [(0, self.B)]
         count = 2 * -(-n // (2 * most))  # an even number of equal tiles, in whole lanes

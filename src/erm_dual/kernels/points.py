@@ -59,6 +59,11 @@ class Points:
         X = self.rows
         return len(X.indptr) - 1 if self.is_sparse else len(X.values) // X.width
 
+    @property
+    def fewest_per_tile(self) -> int:
+        """A tile's sparse rows are indexed by all d columns, which pays only for so many rows."""
+        return self.rows.width // 32 * self.is_sparse
+
     @cached_property
     def matrix(self) -> Matrix:
         X = self.rows

@@ -74,21 +74,21 @@ def _add_both_ways(tile: Floats, c: Floats, top: int, left: int, total: Floats) 
 
 def symmetric_matrix(kernel: Kernel, points: Points, dtype: type, cost: float) -> Matrix:
     """All of K, from the tiles on and below its diagonal. A value costs `cost` entries read."""
-    n, starts = len(points), range(0, len(points), _SIDE)
+    n, width = len(points), _SIDE * max(min(points.fewest_per_tile, len(points) // 2) // _SIDE, 1)
     K: Matrix = np.empty((n, n), dtype)
-    groups = [points.take(slice(start, start + _SIDE)) for start in starts]
+    groups = [points.take(slice(top, top + _SIDE)) for top in range(0, n, _SIDE)]
 
     def work(columns: Iterator[int]) -> None:
-        scratch = aligned(min(_SIDE, n) ** 2)
+        scratch = aligned(min(_SIDE, n) * min(width, n))
         for left in columns:
-            B = points.take(slice(left, left + _SIDE))  # its index by columns dies with it
+            B = points.take(slice(left, left + width))  # its index by columns dies with it
             for top in range(left, n, _SIDE):
                 A = groups[top // _SIDE]
                 tile = scratch[: len(A) * len(B)].reshape(len(A), len(B))
                 kernel.fill(A, B, tile)
                 _paste_both_ways(tile, top, left, K)
 
-    share_out(work, starts, n * n * cost * kernel.thread_safe)
+    share_out(work, range(0, n, width), n * n * cost * kernel.thread_safe)
     return K
 
 
@@ -99,7 +99,7 @@ def _paste_both_ways(tile: Floats, top: int, left: int, K: Matrix) -> None:
         row = K[top + i, left:]
         for j in range(width):
             row[j] = tile[i, j]
-    for j in range(width if top > left else 0):
+    for j in range(width if top >= left + width else 0):
         row = K[left + j, top:]
         for i in range(height):
             row[i] = tile[i, j]
