@@ -40,6 +40,7 @@ FORMS = {
     "fortran": np.asfortranarray,
     "strided": lambda a: a.repeat(2, axis=1)[:, ::2],
     "read-only": lambda a: np.frombuffer(a.tobytes()).reshape(a.shape),
+    "unaligned": lambda a: np.frombuffer(b"." + a.tobytes(), offset=1).reshape(a.shape),
     "big-endian": lambda a: a.astype(">f8"),
     "float32": lambda a: a.astype(np.float32),
     "int8": lambda a: a.astype(np.int8),
@@ -126,6 +127,20 @@ def test_predictions_match_a_frames_columns_by_name():
         solution.predict(frame[list("abde")])
     with pytest.raises(ed.InputError, match="X has 4 columns, but the problem had 5"):
         solution.predict(X[:, :4])
+
+
+@pytest.mark.parametrize("storage", [np.ascontiguousarray, np.asfortranarray, sp.csr_array])
+def test_prediction_names_a_bad_entry_even_where_w_is_zero(storage):
+    solution, new = ed.solve(ed.Problem(X, y, "hinge", C=1, l1=[0, 1e3, 0, 0, 0])), X.copy()
+    np.testing.assert_allclose(solution.decision_function(storage(X)), X @ solution.w)
+    new[7, 1] = np.inf
+    with pytest.raises(ed.InputError, match=r"X\[7, 1\] is infinite"):
+        solution.predict(storage(new))
+
+
+def test_an_integer_beyond_float64_is_named():
+    with pytest.raises(ed.InputError, match=r"y\[1\] is an integer too large"):
+        ed.Problem(X[:2], [0, 10**400], "squared", C=1)
 
 
 def test_poisson_predicts_the_mean_count():

@@ -43,6 +43,30 @@ def test_values_match_their_formula_in_every_storage(kernel, d):
         np.testing.assert_allclose(values, FORMULAS[kernel](A, B), rtol=1e-13, atol=1e-14)
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(1, 33), (40, 64), (33, 95)])
+def test_products_of_sparse_rows_with_hundreds_of_common_columns(rows, columns):
+    A, B = (sp.random(n, 500, 0.25, "csr", random_state=n) for n in (rows, columns))
+    np.testing.assert_allclose(Linear()(A, B), (A @ B.T).toarray(), rtol=1e-13)
+
+
+@pytest.mark.parametrize("width", [30, 20_000])
+def test_a_block_of_the_gram_matrix_from_one_triangle(width):
+    X = mostly_zeros(1000, 30, 0)
+    padded = sp.hstack([sp.csr_array(X), sp.csr_array((1000, width - 30))])
+    K = ed.Problem(padded, X[:, 0], "squared", C=1, kernel=RBF(0.2)).design.values
+    np.testing.assert_allclose(K.square(np.arange(1000)), rbf(X, X), rtol=1e-13)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("unit", [1.0, 1e-60, 1e60])
+def test_working_sets_solve_targets_in_any_unit(unit, intercept):
+    X, y = random_data("squared", n=1300, d=4)
+    problem = ed.Problem(X, unit * y, "squared", C=1, intercept=intercept, kernel=RBF(0.2))
+    solution = ed.solve(problem, "sdca")
+    scores = rbf(X, X) @ solution.coef + solution.intercept
+    np.testing.assert_allclose(solution.coef / unit, y - scores / unit, atol=0.02)
+
+
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
 def test_rbf_keeps_its_digits_in_clusters_far_from_the_origin_and_each_other(storage):
     X = mostly_zeros(60, 30, 2)

@@ -284,6 +284,13 @@ def test_programs_paths_and_the_lagrangian(name):
     assert ("penalty_slackness" in solution.kkt) == (problem.separable is not None)
 
 
+@pytest.mark.parametrize("tol", [1e-2, 6.5e-4, 1e-6])
+def test_a_hard_margin_leaves_zero_however_heavy_its_l1(tol):
+    X, y = random_data("hard_margin", n=3, d=4, seed=1435)
+    problem = ed.Problem(X, y, "hard_margin", lam=1.6211574278810992e-6, l1=0.02, intercept=True)
+    assert (y * ed.solve(problem, tol=tol).decision_function(X) >= 1).all()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -14,8 +14,7 @@ from erm_dual.backends.protocol import Run
 
 #: A round leaves this share of its block's gap: the rows outside would undo more.
 _REDUCTION = 0.05
-#: Up to this q the passes read K in float32. Each round starts from exact scores, so its errors
-#: do not add up.
+#: Up to this q the passes may work in float32.
 _SINGLE_Q = 100.0
 _MOST_PASSES, _TYPICAL_STEPS, _MOST_STEPS = 3000, 8, 100
 
@@ -24,8 +23,7 @@ def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool)
     """By SDCA and then, if that is slow and `newton` allows, by Newton's method."""
     block, is_all = part.restricted(rows), len(rows) == len(part)
     goal = max(goal, 0.0 if is_all else _REDUCTION * block.values()[1])
-    single = block.q.max() <= _SINGLE_Q and not (is_all or part.problem.has_hard_margin)
-    single = single and 1e-30 < block.diagonal.max() < 1e30
+    single = not is_all and _suits_float32(block)
     K = part.K.square(rows, np.float32 if single else np.float64)
     if is_all:  # the new scores, the certificate and any later round read it too
         part.K.hold(K)
@@ -42,6 +40,12 @@ def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool)
     if iteration.dual_gain() > 0:
         block.alpha, block.b = iteration.alpha, iteration.b
     return block
+
+
+def _suits_float32(block: Part) -> bool:
+    """Each round starts from exact scores, so the errors of its passes do not add up."""
+    in_range = all(1e-10 < np.abs(sizes).max() < 1e10 for sizes in (block.diagonal, block.y))
+    return in_range and block.q.max() <= _SINGLE_Q and not block.problem.has_hard_margin
 
 
 def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool, is_all: bool) -> bool:

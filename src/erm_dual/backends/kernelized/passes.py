@@ -36,6 +36,8 @@ class Passes:
         if problem.intercept and K.dtype == np.float32:
             self._means, share = _centre(K), _CENTRED_COLUMN
             diagonal = np.maximum(K.diagonal(), 1e-4 * diagonal)
+        elif K.dtype == np.float32:  # denormal entries would slow some processors tenfold
+            K += np.float32(1e-20 * diagonal.max())
         column = share * float(diagonal.mean()) or problem.lam if problem.intercept else 0.0
         arrays = row_arrays(block.s, diagonal, problem.C / RELAXATION, column)
         self._sweep = Sweep(block.y, block.s, problem.C, column, PERMUTATION, True, *arrays)

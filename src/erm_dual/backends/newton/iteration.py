@@ -81,7 +81,7 @@ class Iteration:
         shrinking, setbacks = Shrinking(), 0
         while True:
             self.steps += 1
-            goal = run.tol * self.value
+            goal = run.tol * (self.value or self._young_gap)  # a hard margin has 0 at w = 0
             step = self._newton_step(goal)
             value, gap, closed = self.value, self._young_gap + step.decrement / 2, False
             if step.may_close:
