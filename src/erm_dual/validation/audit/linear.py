@@ -124,7 +124,7 @@ def _by_C(
 def _strength(estimator: Any) -> tuple[float, str]:
     """From scikit-learn 1.10 on, LogisticRegression takes alpha = 1 / C unless it is given C."""
     C = getattr(estimator, "C", "deprecated")
-    return (estimator.alpha, "that is alpha / S") if C == "deprecated" else (1 / C, BY_C)
+    return (estimator.alpha, "that is alpha / S") if C == "deprecated" else (1 / float(C), BY_C)
 
 
 def _tasks(
