@@ -58,6 +58,11 @@ def test_a_phrasing_leaves_the_dual_as_it_is(loss):
     assert type(cp.square(1.0)) not in program.atoms()  # each would cost a cone for every row
 
 
+def test_osqp_proves_a_column_of_timestamps():
+    (case,) = ed.suite.cases(name="timestamp_feature_svm")
+    assert ed.solve(case.problem, "osqp", tol=1e-9).status == "optimal"
+
+
 @pytest.mark.parametrize("backend", CONIC)
 def test_solves_in_threads_leave_standard_output_and_ctrl_c_alone(backend):
     problem, stdout = stated(*overlapping("hinge", 150), "hinge", 0.01), sys.stdout

@@ -45,10 +45,11 @@ class Attempts:
 
     def _thorough(self, variant: Substitution) -> Iterator[Candidate]:
         """At tight tolerances. Once the objective's size is known, it is scaled to 1 and to n."""
-        problem, ladder = variant.problem, self.solver.tight
-        yield from self._solves(problem, self._first_scale(problem), ladder)
+        problem, solver = variant.problem, self.solver
+        yield from self._solves(problem, self._first_scale(problem), solver.tight, is_tight=True)
         for size in (1.0, problem.design.n):
-            yield from self._solves(problem, size * variant.unit / self._objective_size(), ladder)
+            scale = size * variant.unit / self._objective_size()
+            yield from self._solves(problem, scale, solver.steady or solver.tight, is_tight=True)
 
     def _first_scale(self, problem: Problem) -> float:
         """That of the summed loss, but the mean suits an interior-point dual better."""
@@ -61,7 +62,7 @@ class Attempts:
         return next((size for size in sizes if 0 < size < math.inf), 1e6 ** len(history[:2]))
 
     def _solves(
-        self, problem: Problem, scale: float, ladder: Sequence[Settings]
+        self, problem: Problem, scale: float, ladder: Sequence[Settings], is_tight: bool = False
     ) -> Iterator[Candidate]:
         """The points of one program, whose objective is `scale` times P or D."""
         change = Substitution(problem)
@@ -72,8 +73,7 @@ class Attempts:
         phrasing = Phrasing(one_cone, heavy_multipliers=True)
         formulation = FORMULATIONS[self.form](change.problem, scale, phrasing)
         for point in climb(self.name, formulation, ladder, self.run):
-            snapped = _on_kinks(change.problem, point, ladder is self.solver.tight)
-            yield from map(change.restore, snapped)
+            yield from map(change.restore, _on_kinks(change.problem, point, is_tight))
 
 
 def _variants(problem: Problem) -> Iterator[Substitution]:

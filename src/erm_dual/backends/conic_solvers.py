@@ -14,6 +14,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.modeling.formulations import Formulation
 
 Settings = dict[str, Any]
+_TIGHT_RUNGS = ((1e-4, 4_000), (1e-6, 10_000), (1e-9, 30_000))
 _RHOS = (100.0, 10.0, 1000.0)
 
 
@@ -22,6 +23,7 @@ class Solver(NamedTuple):
 
     quick: Callable[[float], Sequence[Settings]] = lambda tol: []  #: a ladder that aims at tol
     tight: Sequence[Settings] = ({},)  #: one that aims at every digit
+    steady: Sequence[Settings] = ()  #: one to take its place once it has failed
     #: By form, those to try in turn on merged rows, if the solver gains by merging.
     merged: Mapping[str, Sequence[Sequence[Settings]]] = {}
     takes_squares: bool = True  #: in the objective; otherwise they become cones
@@ -52,10 +54,9 @@ SOLVERS = {
             *_osqp((1e-3, 500), rho=1.0),  # scores and multipliers are both of size 1
             *_osqp((1e-4, 1_000), (1e-5, 2_000), (1e-6, 4_000)),
         ],
-        # Where the quick ladder fails, OSQP's frequent changes of rho are the usual cause.
-        tight=_osqp(
-            (1e-4, 4_000), (1e-6, 10_000), (1e-9, 30_000), rho=1.0, adaptive_rho_tolerance=100
-        ),
+        tight=_osqp(*_TIGHT_RUNGS),
+        # Where all that fails, OSQP's frequent changes of rho are the usual cause.
+        steady=_osqp(*_TIGHT_RUNGS, rho=1.0, adaptive_rho_tolerance=100),
         merged={
             "dual": [_osqp((1e-7, 5_000), (1e-9, 10_000), adaptive_rho_interval=500)],
             "primal": [
