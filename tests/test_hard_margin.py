@@ -87,3 +87,20 @@ def test_cross_check_agrees_on_infeasibility():
     report = ed.cross_check(ed.hard_margin_svm(*random_data("hinge", 200), intercept=True))
     assert report.ok
     assert "proved infeasible" in str(report)
+
+
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+@pytest.mark.parametrize("bounds", [(0, None), (-1e10, 1e10)])
+def test_large_rows_do_not_make_small_ones_look_inseparable_within_bounds(bounds):
+    problem = ed.Problem(
+        [[-1e-9], [1e-9], [1e9], [-1e9]], [0, 1, 1, 0], "hard_margin", bounds=bounds
+    )
+    assert ed.solve(problem, max_iter=20).status != "infeasible"
+
+
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+@pytest.mark.parametrize("far", [1e4, 1e6, 1e8])
+def test_eight_distinct_points_are_not_called_inseparable_at_degree_seven(far):
+    x, kernel = np.r_[0:4, far : far + 4], ed.kernels.Polynomial(degree=7, gamma=1e-6, coef0=1.0)
+    problem = ed.hard_margin_svm(x[:, None], np.arange(8) % 2, kernel=kernel)
+    assert ed.solve(problem, max_iter=20).status != "infeasible"

@@ -138,6 +138,11 @@ def test_prediction_names_a_bad_entry_even_where_w_is_zero(storage):
         solution.predict(storage(new))
 
 
+def test_targets_whose_squares_vanish_are_refused():
+    with pytest.raises(ed.InputError, match="y is below 1e-150 throughout"):
+        ed.Problem(X, 1e-170 * y, "squared", C=1)
+
+
 def test_an_integer_beyond_float64_is_named():
     with pytest.raises(ed.InputError, match=r"y\[1\] is an integer too large"):
         ed.Problem(X[:2], [0, 10**400], "squared", C=1)

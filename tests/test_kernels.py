@@ -260,6 +260,26 @@ def test_the_programs_show_k_and_have_the_optimal_value(state):
         assert value == pytest.approx(solution.primal_value)
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_the_callers_buffer_may_be_reused_after_a_solve(kernel):
+    X, y = random_data("hinge")
+    buffer, expected = X.copy(), ed.solve(ed.soft_margin_svm(X, y, kernel=kernel))
+    solution = ed.solve(ed.soft_margin_svm(buffer, y, kernel=kernel))
+    buffer[:] = 0
+    np.testing.assert_array_equal(solution.decision_function(X), expected.decision_function(X))
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_mirror_entries_that_differ_by_rounding_give_way_to_their_mean(as_matrix):
+    def lopsided(A, B):
+        return rbf(A, B) + 1e-7 * np.sign(A[:, :1] - B[:, 0])
+
+    X, y = random_data("hinge", n=100)
+    data, kernel = (lopsided(X, X), "precomputed") if as_matrix else (X, lopsided)
+    solution = ed.solve(stated(data, y, "hinge", 1e-5, kernel=kernel))
+    assert_proved_with_kernel(solution, rbf(X, X), y, "hinge", 1e-5)
+
+
 def test_a_gram_matrix_that_is_semidefinite_up_to_float32_is_accepted():
     X, y = random_data("hinge", n=300, d=3)
     single = np.vstack([X, X]).astype(np.float32)

@@ -47,6 +47,7 @@ class Auto:
         has_gram = "row space" in run.memory  # an earlier point of this path paid for it
         rival = forecast.newton_passes(frame.design.n)
         worth_a_try = rival > _DEAR and forecast.sdca_passes < 6 * rival
+        worth_a_try &= not (forecast.gram and problem.loss.quadratic)  # that cost is certain
         if (forecast.sdca_passes < rival or worth_a_try) and not has_gram:
             ascent = Ascent(frame, run, start, SDCA())
             first = 2 * forecast.sdca_passes if forecast.sdca_passes < rival else rival / 6
@@ -84,29 +85,29 @@ class _Forecast:
             min(stiffness, 2 * design.n / design.d) if design.n < 2 * design.d else stiffness
         )
         self.sdca_passes = 3 + digits * (0.7 + (1.3 if loss.smooth else 0.9) * stiffness**0.75)
-        self._gram = 0.0
+        self.gram = 0.0  # the cost of the Gram matrix, if Newton would form it
         if suits_row_space(problem):  # dense rows are seldom as independent as their shape allows
             self.sdca_passes += 100 * min(self._q, 1.0)
-            self._gram = design.n * design.entries / 30
+            self.gram = design.n * design.entries / 30
 
     def newton_passes(self, free_rows: float) -> float:
         """Given how many rows' multipliers are off their bounds, or may be."""
         design, loss = self._design, self._loss
-        sweep = 1.5 * (design.n**2 / 3 if self._gram else design.work) + 20 * design.n
-        cost = self._gram + (2 if loss.quadratic else 2 + self._digits / 2) * (
+        sweep = 1.5 * (design.n**2 / 3 if self.gram else design.work) + 20 * design.n
+        cost = self.gram + (2 if loss.quadratic else 2 + self._digits / 2) * (
             sweep + self._system(design.n)
         )
         if self._is_warm and design.d < design.n / 10:  # a step or two, on the Hessian at hand
             cost /= 3
-        if not loss.smooth or (design.d > design.n and not (loss.never_flat or self._gram)):
+        if not loss.smooth or (design.d > design.n and not (loss.never_flat or self.gram)):
             # It must also find which rows are active, a few in each step.
             steps = min(3 * self._digits * (1 + min(free_rows, design.d) / 100) ** 0.6, 100)
-            steps = self._digits if self._gram else steps  # in so wide an X nearly all are
+            steps = self._digits if self.gram else steps  # in so wide an X nearly all are
             cost += steps * (sweep / 4 + self._system(min(free_rows, 2 * design.d)))
         return float(cost / self._pass) * self._solves_per_step
 
     def _system(self, rows: float) -> float:
-        if self._gram:
+        if self.gram:
             return factoring_cost(self._design.n) + STEP_OVERHEAD
         in_w, in_rows, iteration = costs(self._design, rows)
         # Many more rows than columns make the system well conditioned.

@@ -101,6 +101,7 @@ def conclude(
     score_error = EPS * (score_size + abs(b))
     drift = EPS * math.sqrt(squares) * math.sqrt(all_squares) / total
     error = dual.size * score_error + drift * drift / (problem.lam * problem.metric.smallest_pivot)
+    error += score_error**2 * problem.loss.smooth  # where alpha is 0, that is the leading term
     allowed = _NEGLIGIBLE * tol
     unsure = error > allowed * max(abs(value), penalty)
     if not problem.loss.smooth:  # at a kink the slope can be 1, however small alpha is

@@ -8,7 +8,7 @@ import numpy as np
 from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate import polish
 from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
-from erm_dual.certificate.evaluation import Evaluation, evaluate, primal_point
+from erm_dual.certificate.evaluation import Evaluation, certificate_at, evaluate, primal_point
 from erm_dual.certificate.free_balance import balanced
 from erm_dual.certificate.perfect_fit import perfect_fit
 from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
@@ -50,6 +50,16 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     if dual.value <= 16 * certificate.doubt:  # P* may be 0, which no relative gap can show
         return perfect_fit(problem, primal) or certificate
     return certificate
+
+
+def clear_of_the_kink(best: Certificate, tol: float) -> Certificate:
+    """Where scores are rounded more coarsely than tol, a wider hair gives a lower P."""
+    problem, primal, dual = best
+    start, looser = Candidate(primal.w, primal.intercept, dual.alpha), tol
+    while (looser := 1.5 * looser) < 4 * best.relative_gap < 1e-3:
+        w, b = judge(problem, start, looser).primal[:2]
+        best = best.merged(certificate_at(problem, w, b, dual.alpha, tol))
+    return best
 
 
 def _completed(problem: Problem, candidate: Candidate) -> tuple[Floats, float, Floats]:

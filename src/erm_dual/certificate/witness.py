@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from erm_dual.arrays import EPS, Floats, Indices
-from erm_dual.kernels import RBF, Laplacian, Polynomial
+from erm_dual.kernels import RBF, Laplacian, Linear, Polynomial
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design, by_design
 from erm_dual.problem.features import explicit_features, on_features
@@ -70,35 +70,38 @@ def find_witness(
         return _search(problem, suspicion, effort, give_up)
     if (features := explicit_features(gram)) is not None:
         linear = on_features(problem, features)
-        return _search(linear, suspicion, effort, give_up)
+        witness = _search(linear, suspicion, effort, give_up)
+        if witness is None or isinstance(gram.kernel, Linear):
+            return witness
+        if _has_clear_rank(np.linalg.svdvals(_equations(linear, witness.rows)[0])):
+            return witness
     if isinstance(gram.kernel, RBF | Laplacian | Polynomial) and gram.kernel.is_definite:
         return _contradiction(problem, gram.data)
-    witness = _search(problem, suspicion, effort, give_up)
-    return witness if witness and _has_clear_rank(gram.values.square(witness.rows)) else None
-
-
-def _has_clear_rank(K: Floats) -> bool:
-    """Eigenvalues that fade gradually into rounding belong to a K that only looks singular."""
+    if (witness := _search(problem, suspicion, effort, give_up)) is None:
+        return None
+    K = gram.values.square(witness.rows)
     unit = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1.0))
-    values = np.linalg.eigvalsh(K / np.outer(unit, unit))
-    return not ((values > _TOLERANCE * len(K)) & (values < 1e-7)).any()
+    return witness if _has_clear_rank(np.linalg.eigvalsh(K / np.outer(unit, unit))) else None
+
+
+def _has_clear_rank(spectrum: Floats) -> bool:
+    """One that fades gradually into rounding belongs to features that only look dependent."""
+    return not ((spectrum > _TOLERANCE * len(spectrum)) & (spectrum < 1e-7)).any()
 
 
 def _search(
     problem: Problem, suspicion: Floats, effort: float, give_up: Callable[[], bool]
 ) -> Witness | None:
-    from scipy.optimize import nnls
-
     counted = problem.sample_weight > 0
     rows = _top(np.where(counted, np.abs(suspicion) + 1e-300, 0.0), 32)
     while True:
         A, columns, origin, unit = _equations(problem, rows)
-        target = np.eye(1, len(A), len(A) - 1)[0]
-        weights, distance = nnls(A, target, maxiter=30 * A.shape[1])
-        if distance < 1e-8 and (witness := _checked(problem, rows, weights)):
+        weights = _nearest(A)
+        residual = _target(A) - A @ weights
+        if np.linalg.norm(residual) < 1e-8 and (witness := _checked(problem, rows, weights)):
             return witness
         # A row would lower the distance if it has a positive product with the residual.
-        residual = (target - A @ weights) / unit
+        residual /= unit
         w = np.zeros(problem.design.d)
         if problem.separable is not None:  # the residual is the hyperplane -w / residual[-1]
             w -= residual[-1] * problem.separable.knots[1]
@@ -157,14 +160,30 @@ def _equations(problem: Problem, rows: Indices) -> tuple[Floats, Indices, Floats
     return A / unit[:, None], columns, origin, unit
 
 
+def _target(A: Floats) -> Floats:
+    return np.append(np.zeros(len(A) - 1), 1.0)
+
+
+def _nearest(A: Floats) -> Floats:
+    """The u >= 0 that comes nearest to solving the equations."""
+    from scipy.optimize import nnls
+
+    return np.asarray(nnls(A, _target(A), maxiter=30 * A.shape[1])[0])
+
+
 def _checked(problem: Problem, rows: Indices, weights: Floats) -> Witness | None:
     """Refine the weights to the last digit, and accept them only if the sum cancels to rounding."""
     used = weights > _TOLERANCE
     if problem.bounds is None:  # the sum must cancel on the scale of its own rows
         rows, weights, used = rows[used], weights[used], used[used]
+    elif not used[: len(rows)].all():  # the walls' weights depend on those rows too
+        rows = rows[used[: len(rows)]]
+        return (
+            _checked(problem, rows, _nearest(_equations(problem, rows)[0])) if len(rows) else None
+        )
     A = _equations(problem, rows)[0]
-    target, weights = np.eye(1, len(A), len(A) - 1)[0], weights * used
-    weights[used] += np.linalg.lstsq(A[:, used], target - A @ weights)[0]
+    weights = weights * used
+    weights[used] += np.linalg.lstsq(A[:, used], _target(A) - A @ weights)[0]
     weights = np.maximum(weights, 0.0) / np.maximum(weights[: len(rows)], 0.0).sum()
     residual, lack = float(np.abs(A[:-1] @ weights).max()), float(A[-1] @ weights)
     if not (residual <= _TOLERANCE and lack > 1e-12 * (np.abs(A[-1]) @ weights)):

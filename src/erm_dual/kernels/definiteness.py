@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.arrays import EPS, Floats, Indices, Matrix
 from erm_dual.compiled.jit import kernel
 from erm_dual.errors import InputError
 from erm_dual.kernels.matrix import KernelMatrix
@@ -13,12 +13,13 @@ WHOLE, BLOCK = 3000, 1000
 _ROUNDING = float(np.finfo(np.float32).eps)
 
 
-def check_definite(K: KernelMatrix) -> None:
-    n = len(K.A)
+def check_definite(K: KernelMatrix) -> bool:
+    """Returns what `check_symmetric` does, of all the blocks."""
+    n, is_exact = len(K.A), True
     order = np.random.default_rng(0).permutation(n)
     for rows in map(np.sort, np.array_split(order, 1 if n <= WHOLE else -(-n // BLOCK))):
         block = K.subset(rows, 0.0).toarray()  # `square` would take the symmetry for granted
-        check_symmetric(block, rows)
+        is_exact &= check_symmetric(block, rows)
         # With a unit diagonal, float32's errors move an eigenvalue by no more than the allowance.
         unit = np.where(block.diagonal() > 0, block.diagonal(), 1.0) ** -0.5
         block *= unit
@@ -28,17 +29,23 @@ def check_definite(K: KernelMatrix) -> None:
         if failed_at := scipy.linalg.lapack.dpotrf(block.T, lower=True, overwrite_a=True)[1]:
             lowest = scipy.linalg.eigvalsh(K.square(rows[: max(failed_at, 500)]))[0]
             raise indefinite(f"it has an eigenvalue of {lowest:.3g} or less")
+    return is_exact
 
 
-def check_symmetric(K: Matrix, rows: Indices) -> None:
-    """Also that no entry exceeds what its two diagonal entries allow. `rows` number K's rows."""
+def check_symmetric(K: Matrix, rows: Indices) -> bool:
+    """Also that no entry exceeds what its two diagonal entries allow. `rows` number K's rows.
+
+    Both must hold to float32's rounding. Returns whether they do to float64's.
+    """
     diagonal = K.diagonal().astype(np.float64)
     if diagonal.min() < 0:
         i = rows[diagonal.argmin()]
         raise indefinite(f"its diagonal entry K[{i}, {i}] is {diagonal.min():g}")
+    if _first_fault(K, np.sqrt(diagonal), 64 * EPS)[0] < 0:
+        return True
     i, j = _first_fault(K, np.sqrt(diagonal), 1000 * _ROUNDING)
     if i < 0:
-        return
+        return False
     entry = f"K[{rows[i]}, {rows[j]}] is {K[i, j]:g}"
     if abs(K[i, j] - K[j, i]) > 1000 * _ROUNDING * np.sqrt(diagonal[i] * diagonal[j]):
         raise InputError(

@@ -20,6 +20,8 @@ class Function(Kernel):
     """`function(A, B)` returns the matrix of k(a, b), for blocks of rows that are dense or CSR."""
 
     function: Callable[[Matrix, Matrix], Any]
+    #: Whether to take the mean of k(a, b) and k(b, a), since they differ by rounding.
+    both_ways: bool = False
 
     name = "function"
     thread_safe = False
@@ -35,16 +37,21 @@ class Function(Kernel):
         return Points.exactly(X)
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
-        values = self.function(A.matrix, B.matrix)
+        out[:] = self._values(A, B)
+        if self.both_ways:
+            out[:] = 0.5 * (out + self._values(B, A).T)
+
+    def _values(self, A: Points, B: Points) -> Matrix:
+        values, shape = self.function(A.matrix, B.matrix), (len(A), len(B))
         values = values.toarray() if sp.issparse(values) else np.asarray(values)
-        if values.shape != out.shape or values.dtype.kind not in "fiub":
+        if values.shape != shape or values.dtype.kind not in "fiub":
             raise InputError(
                 f"kernel: for blocks of {len(A)} and {len(B)} rows the function must return real"
-                f" numbers of shape {out.shape}, not {values.dtype} of shape {values.shape}"
+                f" numbers of shape {shape}, not {values.dtype} of shape {values.shape}"
             )
-        out[:] = values
-        if not np.isfinite(out).all():
+        if not np.isfinite(values).all():
             raise InputError("kernel: the function returned NaN or an infinite value")
+        return values
 
 
 @dataclass(frozen=True)

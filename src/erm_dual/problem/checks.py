@@ -25,7 +25,7 @@ def positive_number(name: str, value: Any) -> float:
 
 def tolerance(tol: Any) -> float:
     if not positive_number("tol", tol) < 1:
-        raise InputError(f"tol is relative to the objective, and must be below 1, not {tol!r}")
+        raise InputError(f"tol is a relative gap, and must be below 1, not {tol!r}")
     return float(tol)
 
 
@@ -78,6 +78,13 @@ def require_finite(name: str, array: NDArray[Any], first_row: int = 0) -> None:
         position = [int(i) for i in np.argwhere(~(np.abs(array) < LARGEST))[0]]
         shown = [first_row + position[0], *position[1:]]
         raise InputError(f"{name}{shown} is {describe_bad(array[tuple(position)])}")
+
+
+def require_not_tiny(name: str, array: Floats) -> None:
+    if array.dot(array) < LARGEST**-2 and array.any():
+        raise InputError(
+            f"{name} is below {1 / LARGEST:g} throughout, where squares vanish; scale it"
+        )
 
 
 def one_each(name: str, array: NDArray[Any], size: int, of: str) -> NDArray[Any]:

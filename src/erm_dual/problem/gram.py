@@ -1,6 +1,7 @@
 """A kernel problem is the linear one with X := K, H := K and w := coef. This is that K."""
 
 import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from erm_dual.arrays import EPS, Floats, Indices, Matrix
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.kernels.definiteness import check_definite, check_symmetric
-from erm_dual.kernels.given import Lookup
+from erm_dual.kernels.given import Function, Lookup
 from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.problem import checks
 from erm_dual.problem.design import Design
@@ -20,7 +21,7 @@ _MOST_DRIFT = 30.0
 
 
 class Gram(Design):
-    """The design whose row i is k(x_i, x_1), ..., k(x_i, x_n). `matrix` is still the caller's X."""
+    """The design whose row i is k(x_i, x_1), ..., k(x_i, x_n). `matrix` is still X."""
 
     def __init__(self, data: Design, kernel: Kernel) -> None:
         self.data, self.matrix, self.is_sparse = data, data.matrix, False
@@ -43,12 +44,17 @@ class Gram(Design):
 
     @classmethod
     def checked(cls, data: Design, kernel: Kernel) -> "Gram":
+        """A proof needs one symmetric K, so mirror entries that differ give way to their mean."""
+        if not isinstance(kernel, Precomputed):  # models take their rows from it, perhaps later
+            data = Design(data.matrix.copy())
         gram = cls(data, kernel)
         source = gram.values.kernel
-        if isinstance(source, Lookup):
-            check_symmetric(source.K, np.arange(gram.n))
-        if not source.is_definite:
-            check_definite(gram.values)
+        if isinstance(source, Lookup) and not check_symmetric(source.K, np.arange(gram.n)):
+            mean = np.add(source.K, source.K.T, dtype=np.float64, order="C")
+            gram = cls(Design(np.multiply(mean, 0.5, out=mean)), kernel)
+        is_exact = source.is_definite or check_definite(gram.values)
+        if isinstance(kernel, Function) and not is_exact:
+            return cls(data, replace(kernel, both_ways=True))
         return gram
 
     def __reduce__(self) -> tuple[type, tuple[Design, Kernel]]:

@@ -92,6 +92,8 @@ class Problem:
             if abs(seen.sum()) < len(seen):
                 cause = "sample_weight: only one class has positive sample weight"
             raise InputError(f"{cause}, so an intercept would run off to infinity")
+        if classes is None:
+            checks.require_not_tiny("y", counted)
         loss.check_targets(counted, intercept)
         hard = isinstance(loss, HardMargin)
         if hard and lam is None and C is None:

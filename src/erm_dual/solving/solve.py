@@ -14,7 +14,7 @@ from erm_dual.arrays import is_chunked
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.substitutions import with_room_in_the_margin
 from erm_dual.certificate.certificate import Certificate, DualPoint
-from erm_dual.certificate.judge import Candidate, judge
+from erm_dual.certificate.judge import Candidate, clear_of_the_kink, judge
 from erm_dual.certificate.support import provably_zero
 from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
@@ -167,6 +167,10 @@ def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
     best = best or judge(problem, Candidate(), run.tol)
     witness = _witness(best, best, math.inf, run)
     best = best.merged(best._replace(dual=DualPoint.zero(problem)))
+    if problem.loss.kink_at_unit_margin and run.max_iter is None and run.time_left() > 0:
+        best = clear_of_the_kink(best, run.tol)
+    if best.proves(run.tol):
+        return _solution("optimal", best, name, run)
     return _solution("infeasible" if witness else "not_converged", best, name, run, witness)
 
 

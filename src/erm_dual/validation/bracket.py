@@ -8,8 +8,7 @@ import numpy as np
 
 from erm_dual.arrays import EPS
 from erm_dual.certificate.certificate import Certificate
-from erm_dual.certificate.evaluation import certificate_at
-from erm_dual.certificate.judge import Candidate, judge
+from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 from erm_dual.solving.solve import solve_quietly
 from erm_dual.validation.head_start import FINEST, HeadStart
@@ -67,8 +66,7 @@ class Bracket(NamedTuple):
         solution = solve_quietly(self.problem, tol=self.accuracy)
         best = solution.certificate
         if solution.status == "not_converged":
-            best, has_kink = best.merged(self.certificate), self.problem.loss.kink_at_unit_margin
-            best = _clear_of_the_kink(best, self.accuracy) if has_kink else best
+            best = best.merged(self.certificate)
         return Bracket(best, self.accuracy, solution.status == "infeasible", None)
 
 
@@ -90,13 +88,3 @@ def value_bounds(certificate: Certificate, value: float, accuracy: float) -> tup
     """On a P or a D that was computed. An evaluation leaves out errors below accuracy / 100."""
     error = certificate.doubt + (accuracy / 100 + 8 * EPS) * abs(value)
     return (value - error, value + error) if math.isfinite(value) else (value, value)
-
-
-def _clear_of_the_kink(best: Certificate, accuracy: float) -> Certificate:
-    """Where scores are rounded more coarsely than the accuracy, a wider hair gives a lower P."""
-    problem, primal, dual = best
-    start, looser = Candidate(primal.w, primal.intercept, dual.alpha), accuracy
-    while (looser := 1.5 * looser) < 4 * best.relative_gap < 1e-3:
-        w, b = judge(problem, start, looser).primal[:2]
-        best = best.merged(certificate_at(problem, w, b, dual.alpha, accuracy))
-    return best

@@ -78,7 +78,7 @@ class Iteration:
     def candidates(self, last_step: int) -> Iterator[Candidate]:
         """Offer each point whose gap seems closed, and the last one."""
         run, rows, total = self.run, self.rows, self.problem.total_weight
-        shrinking, setbacks = Shrinking(), 0
+        shrinking, setbacks, next_look = Shrinking(), 0, 0
         while True:
             self.steps += 1
             goal = run.tol * (self.value or self._young_gap)  # a hard margin has 0 at w = 0
@@ -90,8 +90,10 @@ class Iteration:
                     step.is_void and self._young_gap < 0.1 * goal
                 )
             run.report(NAME, self.steps, value / total, (value - gap) / total)
-            if closed or (step.ends_inner and run.seeks_witness(self.problem)):
+            is_due = step.ends_inner and self.steps >= next_look
+            if closed or (is_due and run.seeks_witness(self.problem)):
                 yield candidate
+                next_look = 3 * self.steps // 2
             vanishes = step.length < 1e-6 and step.length * step.decrement < 1e-13 * self.value
             setbacks += vanishes or (closed and rows.is_whole)
             self._take(step, closed, shrinking, goal)
