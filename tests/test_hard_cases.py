@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -117,3 +118,18 @@ def test_all_troubles_at_once_never_give_a_false_optimal(loss, seed):
         P, D = objectives(solution, X, y, loss, lam, **options)
     if solution.status == "optimal":
         assert abs(P - D) <= 1e-6 * P or P < 1e-25
+
+
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+def test_the_scores_rounding_counts_even_where_alpha_is_nearly_zero():
+    """The point that plain float64 takes for optimal has a gap of 5% in exact arithmetic."""
+    x, y = (
+        [1.2087691383205574e12, 1.2087692591974712e12],
+        [-1.5166520442303597, -0.5313000741827346],
+    )
+    loss, lam = "squared_epsilon_insensitive", 7.418662696044627e-10
+    solution = ed.solve(ed.Problem(np.c_[x], y, loss, lam=lam, intercept=True))
+    w, b = Fraction(solution.w[0]), Fraction(solution.intercept)
+    misses = [abs(w * Fraction(x[i]) + b - Fraction(y[i])) - Fraction(0.1) for i in range(2)]
+    exact = sum(max(miss, 0) ** 2 for miss in misses) / 2 + Fraction(lam) * w * w / 2
+    assert solution.status != "optimal" or exact <= (1 + 1e-6) * solution.dual_value
