@@ -4,7 +4,9 @@ import os
 import signal
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from data import breast_cancer, random_data, random_metric, random_weights, stated
@@ -138,3 +140,12 @@ def test_a_cluster_matches_memory_even_if_a_worker_is_killed():
         assert killed
         assert workers[0] not in client.run(os.getpid).values()
         assert_proved(Gathered(solution), X, y, "hinge", 0.01)
+
+
+def test_a_frame_is_matched_by_name_and_a_bad_entry_is_placed():
+    frame = pd.DataFrame({"a": [1.0, 2, 3, 4], "b": [0.0, 1, 0, 1]})
+    solution = ed.solve(ed.Problem(frame, [10.0, 20, 30, 40], "squared", lam=1e-6))
+    swapped = dd.from_pandas(frame[["b", "a"]], npartitions=2)
+    np.testing.assert_allclose(solution.predict(swapped).compute(), solution.predict(frame))
+    with pytest.raises(ed.InputError, match=r"block 1 of X: X\[0, 0\] is NaN"):
+        solution.predict(swapped.mask(swapped == 3)).compute()

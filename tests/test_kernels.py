@@ -269,6 +269,20 @@ def test_the_callers_buffer_may_be_reused_after_a_solve(kernel):
     np.testing.assert_array_equal(solution.decision_function(X), expected.decision_function(X))
 
 
+def test_a_nearly_diagonal_gram_matrix_is_proved_at_a_huge_C():
+    X, y = random_data("absolute", n=600, d=300)
+    solution = ed.solve(stated(X, y, "absolute", 3e-9, kernel=RBF(0.2), intercept=True))
+    assert_proved_with_kernel(solution, rbf(X, X), y, "absolute", 3e-9, intercept=True)
+
+
+def test_a_score_that_overflows_is_no_prediction():
+    X, y = random_data("hinge")
+    models = ed.solve(ed.soft_margin_svm(X, y, kernel="poly")), ed.ERMClassifier(kernel="poly")
+    for model in (models[0], models[1].fit(X, y)):
+        with pytest.raises(ed.InputError, match=r"score of X\[1\] overflows"):
+            model.predict(X[:2] * [[1], [1e110]])
+
+
 @pytest.mark.parametrize("as_matrix", [False, True])
 def test_mirror_entries_that_differ_by_rounding_give_way_to_their_mean(as_matrix):
     def lopsided(A, B):

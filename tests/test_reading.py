@@ -255,6 +255,22 @@ def test_apostrophes_and_long_quoted_lines_do_not_hide_the_separator(read, separ
     assert (data.layout.columns, data.X.tolist()) == (names, frame.to_numpy()[:, :-1].tolist())
 
 
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize("space", [" ", "\u00a0", "\u202f"])
+def test_spaces_between_thousands_do_not_hide_the_separator(read, separator, space):
+    values = np.random.default_rng(0).normal(0, [3000, 3, 2e6], (100, 3)).round(1)
+    rows = [separator.join(f"{x:,}".replace(",", space) for x in row) for row in values]
+    data = read("\n".join([separator.join("aby"), *rows]).replace(".", ","))
+    np.testing.assert_array_equal(np.column_stack([data.X, data.y]), values)
+
+
+def test_prediction_remembers_decimal_commas(read):
+    like = read("a\tb\ty\n1,5\t1.200\t1\n2,5\t2.300\t2\n").layout
+    assert read("a\tb\n2,125\t7\n", like=like).X.tolist() == [[2.125, 7]]
+    with pytest.raises(ed.InputError, match="between thousands"):
+        read("a\tb\n2\t2.300\n", like=like)
+
+
 def test_truth_values_remarks_and_the_header_of_savetxt(read):
     data = read("a,b,y\nTRUE,2,1 # sure, yes\nfalse,4,0\n")
     assert (data.X.tolist(), data.y.tolist()) == ([[1, 2], [0, 4]], [1, 0])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -59,11 +59,7 @@ class Model:
         """The scores f(x). A data frame's columns are matched by name."""
         if is_chunked(X):
             return self._by_blocks(self.decision_function, X, np.dtype(float))
-        names = self.feature_names
-        if names is not None and hasattr(X, "columns") and list(X.columns) != names:
-            if missing := [name for name in names if name not in X.columns]:
-                raise InputError(f"X lacks columns that the problem had: {missing}")
-            X = X[names]
+        X = self._by_name(X)
         X = X if sp.issparse(X) else checks.real_array("X", X)
         require_matrix("X", X.shape)
         if X.shape[1] != self.columns:
@@ -71,23 +67,26 @@ class Model:
             raise InputError(
                 f"X has {X.shape[1]} columns, but the problem had {self.columns}{hint}"
             )
-        with using_threads(default_threads(), X.size if self.rows is None else math.inf):
-            if self.kernel is None or self.rows is None:
-                return self._linear_scores(X)
+        threads = using_threads(default_threads(), X.size if self.rows is None else math.inf)
+        with threads, np.errstate(all="ignore"):
+            return finite_scores(self._scores(X), X)
+
+    def _by_name(self, X: Any) -> Any:
+        names = self.feature_names
+        if names is None or not hasattr(X, "columns") or list(X.columns) == names:
+            return X
+        if missing := [name for name in names if name not in X.columns]:
+            raise InputError(f"X lacks columns that the problem had: {missing}")
+        return X[names]
+
+    def _scores(self, X: Matrix) -> Floats:
+        if self.kernel is not None and self.rows is not None:
             new = self.kernel.points(as_design(X).matrix, self._points)
             values = KernelMatrix(self.kernel, self._points, new)
             return values.combine(self.weights) + self.intercept
-
-    @np.errstate(all="ignore")
-    def _linear_scores(self, X: Matrix) -> Floats:
-        """In one pass: a bad entry of X shows in its row's score, and only then is it sought."""
         if isinstance(X, np.ndarray) and X.flags.f_contiguous and X.dtype == np.float64:
-            scores: Floats = X @ self.weights + self.intercept  # as data frames are, so no copy
-        else:
-            scores = as_design(X, checked=False).scores(self.weights, self.intercept)
-        if not np.isfinite(scores).all():
-            as_design(X)
-        return scores
+            return np.asarray(X @ self.weights + self.intercept)  # as data frames are: no copy
+        return as_design(X, checked=False).scores(self.weights, self.intercept)
 
     def predict(self, X: Any) -> NDArray[Any]:
         if is_chunked(X):
@@ -97,12 +96,13 @@ class Model:
 
     def _by_blocks(self, method: Callable[[Any], Any], X: Any, kind: np.dtype[Any]) -> NDArray[Any]:
         """A lazy Dask array, for a Dask array of rows."""
+        X = self._by_name(X)
         X = X.to_dask_array() if hasattr(X, "to_dask_array") else X
         if X.ndim != 2 or X.shape[1] != self.columns:
             raise InputError(f"X has shape {X.shape}, but the problem had {self.columns} columns")
         nothing = np.empty(0, kind)
         lazy: NDArray[Any] = X.rechunk({1: -1}).map_blocks(
-            lambda rows: method(rows) if rows.shape[0] else nothing, drop_axis=1, meta=nothing
+            partial(on_block, method, nothing), drop_axis=1, meta=nothing
         )
         return lazy
 
@@ -116,3 +116,20 @@ class Model:
     def _points(self) -> Points:
         assert self.kernel is not None
         return self.kernel.points(self.rows)
+
+
+def finite_scores(scores: Floats, X: Matrix) -> Floats:
+    """A bad entry of X shows in its row's score, so only then need it be sought."""
+    if not np.isfinite(scores).all():
+        as_design(X)
+        row = int(np.argwhere(~np.isfinite(scores))[0, 0])
+        raise InputError(f"the score of X[{row}] overflows: that row is too large for this model")
+    return scores
+
+
+def on_block(method: Callable[[Any], Any], nothing: Any, rows: Any, block_id: Any = None) -> Any:
+    """A Dask task. Blocks may not know their lengths, so an error's row counts from its block's."""
+    try:
+        return method(rows) if rows.shape[0] else nothing
+    except InputError as error:
+        raise InputError(f"within block {block_id[0]} of X: {error}") from None

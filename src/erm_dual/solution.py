@@ -142,18 +142,22 @@ class Solution(Printable):
         """Write this solution, without its training data, to a file that `load` reads."""
         SavedSolution.of(self).save(path)
 
+    @property
+    def caveat(self) -> str:
+        """Why a gap within tol is no proof, if that is so."""
+        if self.status != "not_converged" or not abs(self.relative_gap) <= self.tol:
+            return ""
+        hidden = self.certificate.doubt / (self.certificate.primal.value or 1.0)
+        return f", but rounding may hide {hidden:.1e}"
+
     def __str__(self) -> str:
         headline = f"{self.status}: {self.problem!r}, by {self.backend}"
         if self.witness is not None:
             return f"{headline}\n{self.witness}"
-        doubt = ""
-        if self.status == "not_converged" and abs(self.relative_gap) <= self.tol:
-            hidden = self.certificate.doubt / self.certificate.primal.value
-            doubt = f", but rounding may hide {hidden:.1e}"
         rows = [
             ["primal value", f"{self.primal_value:.10g}"],
             ["dual value", f"{self.dual_value:.10g}"],
-            ["relative gap", f"{self.relative_gap:.1e} (tol {self.tol:g}){doubt}"],
+            ["relative gap", f"{self.relative_gap:.1e} (tol {self.tol:g}){self.caveat}"],
             ["KKT conditions", "hold" if self.kkt.ok else "fail: " + ", ".join(self.kkt.failures)],
             ["support", f"{len(self.support)} of {len(self.alpha)} rows"],
         ]

@@ -48,7 +48,7 @@ def evaluate(
 ) -> Evaluation:
     """Scores and the dual point; `exact` uses compensated sums, at about five times the cost."""
     if isinstance(problem.design, Gram):
-        return _evaluate_with_kernel(problem, problem.design, w, b, alpha)
+        return _evaluate_with_kernel(problem, problem.design, w, b, alpha, tol, exact)
     return conclude(problem, w, b, alpha, *sum_rows(problem, w, b, alpha, exact), tol, exact)
 
 
@@ -110,10 +110,13 @@ def conclude(
 
 
 def _evaluate_with_kernel(
-    problem: Problem, gram: Gram, w: Floats, b: float, alpha: Floats
+    problem: Problem, gram: Gram, w: Floats, b: float, alpha: Floats, tol: float, exact: bool
 ) -> Evaluation:
-    """K's own entries are rounded, so more digits would not help: the error counts as doubt."""
-    product, error = gram.product(w)
+    """K's own entries are rounded, so more digits would not help: the error counts as doubt.
+
+    `exact` only bounds that error more closely.
+    """
+    product, error = gram.finer_product(w) if exact else gram.product(w)
     recovered = problem.recover(alpha)
     # |recovered|^2 = |w|^2 + 2 excess'K w + |excess|^2, where the last is often far below rounding.
     excess = recovered - w
@@ -126,7 +129,9 @@ def _evaluate_with_kernel(
     dual = _dual_point(problem, alpha, recovered, problem.lam / 2 * square, sums)
     dual = dual._replace(rounding=dual.rounding + problem.lam * (size + reach) * error)
     score_error = error * gram.lengths.max() + EPS * abs(b)
-    return Evaluation(product + b, dual, score_error, False, score_error)
+    slope = dual.size if problem.loss.smooth else 1.0
+    unsure = gram.kernel.decays and slope * score_error > 0.2 * tol * dual.value > 0
+    return Evaluation(product + b, dual, score_error, unsure and not exact, score_error)
 
 
 def _alpha_sums(

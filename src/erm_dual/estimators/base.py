@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,6 +22,7 @@ from erm_dual.estimators.selection import Given, best_C, cross_validate
 from erm_dual.estimators.sharing import classes_share, share
 from erm_dual.estimators.training import Trainer
 from erm_dual.kernels import Kernel
+from erm_dual.model import finite_scores
 from erm_dual.problem import checks
 from erm_dual.problem.design import Design, as_design
 
@@ -93,8 +95,8 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Floats:
         model, X = self._model, inputs.arrays(self, X, reset=False)
-        with using_threads(inputs.cores(self).threads):
-            return self._decision(model, as_design(X))
+        with using_threads(inputs.cores(self).threads), np.errstate(all="ignore"):
+            return finite_scores(self._decision(model, as_design(X)), X)
 
     @property
     def _model(self) -> Fitted:

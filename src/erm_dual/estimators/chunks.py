@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from erm_dual.arrays import is_chunked
 from erm_dual.estimators.inputs import as_input_errors
+from erm_dual.model import on_block
 from erm_dual.problem.design import require_matrix
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -47,11 +48,7 @@ def by_blocks(method: Method) -> Method:
         nothing = method(plain, np.zeros((1, design.d)))[:0]
         shape = {"chunks": (design.matrix.chunks[0], *nothing.shape[1:])}
         shape = {"drop_axis": (1,)} if nothing.ndim == 1 else shape
-        task = partial(_on_block, getattr(plain, method.__name__), nothing)
+        task = partial(on_block, getattr(plain, method.__name__), nothing)
         return design.matrix.map_blocks(task, meta=nothing, **shape)
 
     return cast(Method, either)
-
-
-def _on_block(method: Callable[[Any], Any], nothing: Any, rows: Any) -> Any:
-    return method(rows) if rows.shape[0] else nothing

@@ -25,6 +25,7 @@ class Layout:
     #: The values of each feature that becomes one column of 0 and 1 per value.
     categories: dict[str, list[str]] = field(default_factory=dict)
     index_base: int | None = None  #: of LIBSVM text: the index of the first feature
+    decimal: str | None = None  #: a table's mark
 
     def __post_init__(self) -> None:
         """It may come from a file."""

@@ -12,11 +12,15 @@ from erm_dual.errors import InputError
 UNIT = "\x1f"
 #: Text in quotes, or a run of words. Its commas and spaces say nothing about the separator.
 _PHRASE = r'("[^"]*")+|\p{L}+([.,]* +\p{L}+)+'
+#: Likewise the spaces between thousands, in a cell beside a semicolon or a tab.
+_GROUPS = r"\d{1,3}(?:[ \u00a0\u202f]\d{3})+"
+_THOUSANDS = rf"([;\t]\S?){_GROUPS}|^\S?{_GROUPS}((?:,\d+)?[;\t])"
 
 
 def separator_of(rows: pl.Series) -> str:
     """CleverCSV's choice, from the later of the first rows, which are below any title."""
     sample = rows[min(len(rows) - 1, 60) // 2 : 60].str.replace_all(_PHRASE, "q")
+    sample = sample.str.replace_all(_THOUSANDS, "${1}0${2}")
     dialect = Detector().detect("\n".join(sample.str.strip_chars().str.head(500)), "\t;,| ")
     return (dialect and dialect.delimiter) or UNIT
 

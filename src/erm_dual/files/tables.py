@@ -47,11 +47,14 @@ class Table:
         return f"{self.grid.path}, line {self.grid.lines[row]}, {self.columns.describe(position)}"
 
     def decimal_mark(self, positions: list[int]) -> str:
-        """That of these columns. 1.234 is taken at its word, but not between semicolons."""
+        """That of these columns. 1.234 is taken at its word, but not between semicolons, or if
+        the training file had decimal commas.
+        """
         if self.reading.decimal:
             return self.reading.decimal
-        grid = self.grid
-        usual, other = (",", ".") if grid.separator == ";" else (".", ",")
+        grid, like = self.grid, self.reading.like
+        has_commas = grid.separator == ";" or (like is not None and like.decimal == ",")
+        usual, other = (",", ".") if has_commas else (".", ",")
         for first in (1 + 1000 // grid.width, None):
             columns, rows = grid.matches("[.,]", first).T[positions].nonzero()
             marked = rows * grid.width + np.array(positions, np.intp)[columns]
@@ -165,6 +168,7 @@ def read_table(path: str, text: pl.Series, reading: Reading) -> Data:
         [columns.names[i] for i in numeric] + list(categories),
         None if target is None else columns.names[target],
         categories,
+        decimal=mark,
     )
     sample_weight = None if weights is None else table.numbers([weights], mark)[:, 0]
     return Data(path, X, y, layout, sample_weight, table.grid.lines, notes)

@@ -18,6 +18,8 @@ class Kernel(ABC):
     formula: ClassVar[str] = ""  #: k(x_i, x_j), in LaTeX
     #: `fill` may run on several threads at once.
     thread_safe: ClassVar[bool] = True
+    #: Its values fall from 1 toward 0 with the distance, and their rounding errors fall with them.
+    decays: ClassVar[bool] = False
 
     def __call__(self, A: Any, B: Any) -> Floats:
         """The matrix of k(a, b), for the rows a of A and b of B."""

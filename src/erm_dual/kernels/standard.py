@@ -110,6 +110,7 @@ class Laplacian(_Scaled):
     """exp(-gamma |x - y|_1)."""
 
     name = "laplacian"
+    decays = True
     formula = r"\exp(-\text{gamma} \, \lVert x_i - x_j \rVert_1)"
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
@@ -124,6 +125,7 @@ class RBF(_Scaled):
     """exp(-gamma |x - y|^2)."""
 
     name = "rbf"
+    decays = True
     formula = r"\exp(-\text{gamma} \, \lVert x_i - x_j \rVert^2)"
 
     def points(self, X: Matrix, like: Points | None = None) -> Points:

@@ -105,6 +105,12 @@ class Gram(Design):
         self._last = c.copy(), product, terms
         return product, self._precision * float(np.sqrt(size * terms))
 
+    def finer_product(self, c: Floats) -> tuple[Floats, float]:
+        """`product` afresh, and with the error that K |c| bounds, for a kernel that `decays`."""
+        product, size = self.values.combine(c), float(np.abs(c).sum())
+        reach = 10 * float(self.values.combine(np.abs(c)).max())  # exp(-x) is off by x roundings
+        return product, self._precision * min(size, reach)
+
     def square_norm(self, c: Floats) -> float:
         """c'K c, for a c that is unlike the others, and so is not remembered."""
         if isinstance(self.kernel, Linear):

@@ -130,9 +130,8 @@ def check_options(options: dict[str, Any], *fixed: str) -> None:
 def warn_unless_proved(solution: Solution) -> None:
     if solution.status != "not_converged":
         return
-    reached = f"a relative gap of {solution.relative_gap:.1e}, above tol={solution.tol:g}"
-    if abs(solution.relative_gap) <= solution.tol:
-        reached += " once its rounding error is counted"
+    reached = f"a relative gap of {solution.relative_gap:.1e}{solution.caveat}"
+    reached += f", above tol={solution.tol:g}"
     if solution.primal_value == math.inf:
         reached = "neither a feasible point nor a proof that there is none"
     warnings.warn(
