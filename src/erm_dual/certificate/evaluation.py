@@ -80,11 +80,8 @@ def conclude(
     exact: bool,
 ) -> Evaluation:
     """The rest of `evaluate`, which needs no pass over the rows."""
-    total, squares, (all_squares, longest) = (
-        problem.total_weight,
-        sums.squares,
-        problem.design.magnitudes,
-    )
+    total, squares = problem.total_weight, sums.squares
+    all_squares, longest = problem.design.magnitudes
     score_size = sums.score_size if exact else 2 * math.sqrt(longest * w.dot(w))
     conjugate = problem.conjugate_penalty(
         sums.combination + sums.low_part if exact else sums.combination, w

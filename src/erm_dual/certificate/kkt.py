@@ -160,9 +160,8 @@ def _drift(certificate: Certificate, error: Floats, tol: float) -> Floats:
     problem = certificate.problem
     if problem.kernel is not None and len(error) > _LARGE_KERNEL:
         reach = np.abs(error) * np.sqrt(problem.metric.diagonal)
-        if (
-            bound := problem.lam / 2 * reach * reach.sum()
-        ).sum() < 0.01 * tol * certificate.penalty:
+        bound = problem.lam / 2 * reach * reach.sum()
+        if bound.sum() < 0.01 * tol * certificate.penalty:
             return np.asarray(bound)
     return problem.lam / 2 * error * problem.metric.apply(error)
 

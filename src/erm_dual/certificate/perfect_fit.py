@@ -16,18 +16,19 @@ from erm_dual.problem.metric import Semidefinite
 def perfect_fit(problem: Problem, near: PrimalPoint) -> Certificate | None:
     """With alpha = 0, if one is found."""
     for w, b in _unpenalized_points(problem, near):
-        scores, leeway = problem.design.scores(w, b) if w.any() else np.full(len(problem.y), b), 0.0
+        scores, leeway = _scores(problem, w, b), 0.0
         for _ in range(2 * (problem.intercept and not problem.loss.classification)):
             low, high = best_shifts(problem, scores)  # the second search settles the last digits
-            shifted, leeway = b + (low + high) / 2, (high - low) / 2
-            b, scores = (
-                shifted,
-                problem.design.scores(w, shifted) if w.any() else scores * 0 + shifted,
-            )
+            b, leeway = b + (low + high) / 2, (high - low) / 2
+            scores = _scores(problem, w, b)
         primal = primal_point(problem, w, b, scores, leeway)
         if (certificate := Certificate(problem, primal, DualPoint.zero(problem))).is_perfect_fit:
             return certificate
     return None
+
+
+def _scores(problem: Problem, w: Floats, b: float) -> Floats:
+    return problem.design.scores(w, b) if w.any() else np.full(len(problem.y), b)
 
 
 def _unpenalized_points(problem: Problem, near: PrimalPoint) -> Iterator[tuple[Floats, float]]:

@@ -22,12 +22,8 @@ def best_shifts(problem: Problem, scores: Floats) -> tuple[float, float]:
 def best_scale(problem: Problem, scores: Floats, penalty: float, precision: float) -> float:
     """The t that minimizes P(t w, t b), rounded up. It makes a separating hyperplane feasible."""
     curvature = 2 * penalty * problem.total_weight
-    return (
-        1.0
-        + _minimizers(problem.code, problem.y, problem.sample_weight, scores, curvature, precision)[
-            1
-        ]
-    )
+    rows = problem.code, problem.y, problem.sample_weight
+    return 1.0 + _minimizers(*rows, scores, curvature, precision)[1]
 
 
 def intercept_is_pinned(problem: Problem, scores: Floats) -> bool:

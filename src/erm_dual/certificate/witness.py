@@ -177,10 +177,9 @@ def _checked(problem: Problem, rows: Indices, weights: Floats) -> Witness | None
     if problem.bounds is None:  # the sum must cancel on the scale of its own rows
         rows, weights, used = rows[used], weights[used], used[used]
     elif not used[: len(rows)].all():  # the walls' weights depend on those rows too
-        rows = rows[used[: len(rows)]]
-        return (
-            _checked(problem, rows, _nearest(_equations(problem, rows)[0])) if len(rows) else None
-        )
+        if len(rows := rows[used[: len(rows)]]) == 0:
+            return None
+        return _checked(problem, rows, _nearest(_equations(problem, rows)[0]))
     A = _equations(problem, rows)[0]
     weights = weights * used
     weights[used] += np.linalg.lstsq(A[:, used], _target(A) - A @ weights)[0]

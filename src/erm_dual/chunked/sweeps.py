@@ -51,11 +51,8 @@ class _Block:
             state[Z] = z
             _fill_steps(block.code, state, q)
             state[ANCHOR] = state[A]
-        _project(
-            self.design.rows,
-            np.array([at.point, at.point if direction is None else direction]),
-            state,
-        )
+        direction = 0 * at.point if direction is None else direction
+        _project(self.design.rows, np.array([at.point, direction]), state)
 
     def _earlier_scores(self, at: Position) -> Floats:
         if not at.anchors:
@@ -161,6 +158,6 @@ def hessian_product(at: Position, vector: Floats, block: Problem, first: int) ->
 
 def multipliers(at: Position, direction: Floats | None, block: Problem, first: int) -> Floats:
     """Those that the model predicts after a full step in a direction, or else the present ones."""
-    here = _Block(block, at, 0 * at.point if direction is None else direction)
+    here = _Block(block, at, direction)
     here.linearize()
     return np.array(here.state[_ALPHA])

@@ -190,10 +190,8 @@ class Damped(Metric):
         self.singular, self._damping = singular, damping
         self._added = np.zeros(len(singular.diagonal))
         self._added[singular.pins] = damping
-        self.diagonal, self.smallest_pivot = (
-            singular.diagonal + self._added,
-            singular.smallest_pivot,
-        )
+        self.diagonal = singular.diagonal + self._added
+        self.smallest_pivot = singular.smallest_pivot
 
     @classmethod
     def of(cls, singular: Semidefinite, damping: Floats) -> Metric:

@@ -132,14 +132,8 @@ def linearize(
     risk = gap = 0.0
     for start in range(first, last, BLOCK):
         rows = slice(start, min(start + BLOCK, last))
-        y, s, old_z, dz, a = (
-            state[Y, rows],
-            state[S, rows],
-            state[Z, rows],
-            state[DZ, rows],
-            state[A, rows],
-        )
-        h, out = weights[rows], alpha[rows]
+        y, s, old_z, dz = state[Y, rows], state[S, rows], state[Z, rows], state[DZ, rows]
+        a, h, out = state[A, rows], weights[rows], alpha[rows]
         fill_bounds(loss, y, low, high)
         for k in range(len(y)):
             free = a[k] - h[k] * dz[k]

@@ -52,8 +52,8 @@ class _Rows:
 
 class WorkingSet(Risk):
     def __init__(self, frame: Frame) -> None:
-        self.frame, self.problem, design = frame, frame.problem, frame.design
-        problem = self.definite = frame.problem
+        self.frame, design = frame, frame.design
+        problem = self.problem = self.definite = frame.problem
         if problem.metric.null is not None:
             cold = survey(problem, np.full(design.n, frame.intercept_of(None)), None)
             square = free_square(problem, cold, penalized_square(problem, design))
@@ -102,11 +102,9 @@ class WorkingSet(Risk):
     def _total_risk(self, live_risk: float, point: Floats) -> float:
         if self.problem.has_hard_margin:
             return 0.0
-        return (
-            live_risk
-            if self._frozen is None
-            else live_risk + self._frozen[0] - self._frozen[1].dot(point)
-        )
+        if self._frozen is None:
+            return live_risk
+        return live_risk + self._frozen[0] - float(self._frozen[1].dot(point))
 
     def direction(self, gradient: Floats, settings: Settings) -> Floats:
         live = self.live
