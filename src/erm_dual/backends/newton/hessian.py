@@ -40,8 +40,9 @@ class Hessian:
         self.design, self.s = design, s
         #: The h_i that the sum holds.
         self.weights = np.zeros(design.n)
-        self._parts = design.split(min(design.n * row_cost(design), design.n * 1e7 / size))
-        self._sums = np.zeros((len(self._parts), size, size))  # one for each thread
+        ranges = design.split(min(design.n * row_cost(design), design.n * 1e7 / size))
+        self._sums = np.zeros((len(ranges), size, size))  # one for each thread
+        self._parts = [(*rows, self._sums[k]) for k, rows in enumerate(ranges)]
         self._metric = (
             metric.diagonal[None, :] if isinstance(metric, Diagonal) else metric.toarray()
         )
@@ -57,11 +58,8 @@ class Hessian:
         return np.asarray(self._sums.sum(axis=0))
 
     def _refresh(self, h: Floats) -> None:
-        X = self.design.rows
-        run_all(
-            lambda k: _update(LAPACK, X, *self._parts[k], self.s, h, self.weights, self._sums[k]),
-            range(len(self._parts)),
-        )
+        X, s, held = self.design.rows, self.s, self.weights
+        run_all(lambda part: _update(LAPACK, X, part[0], part[1], s, h, held, part[2]), self._parts)
 
 
 def symmetric(upper: Floats, metric: Metric, ridge: float, idle: float) -> Floats:

@@ -45,7 +45,7 @@ class Iteration:
     def __init__(self, rows: Risk, run: Run, steps_done: int = 0) -> None:
         self.rows, self.run, self.steps = rows, run, steps_done
         problem = self.problem = rows.problem
-        self.d = problem.design.d
+        self.d, self._has_metric = problem.design.d, problem.has_metric
         self._scales = np.full(len(rows.pull), 1 / problem.C)  # of the penalty, which spares b
         self._scales[self.d :] = 0.0
         # l1 and the bounds, over a whole point and on the scale of the values.
@@ -131,13 +131,13 @@ class Iteration:
     def _stiffness(self, point: Floats) -> Floats:
         """The penalty's gradient at a point."""
         product: Floats = self._scales * point
-        if self.problem.has_metric:
+        if self._has_metric:
             product[: self.d] = self.problem.metric.apply(product[: self.d])
         return product
 
     def _value(self, risk: float, point: Floats, stiffness: Floats) -> float:
         """A hard margin's risk is infinite until the certificate rescales the point, and then 0."""
-        value = 0.5 * stiffness.dot(point) + (0.0 if self.problem.has_hard_margin else risk)
+        value = 0.5 * float(stiffness.dot(point)) + (0.0 if self.problem.has_hard_margin else risk)
         return float(value if self._h is None else value + self._h.l1.dot(np.abs(point)))
 
     def _advance(self, t: float, next_q: float = _KEEP_ANCHOR) -> None:
