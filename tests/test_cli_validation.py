@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -211,7 +213,17 @@ def test_suite_run(run):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")
-def test_a_cancelled_run_takes_its_program_along(run):
+@pytest.mark.parametrize("while_starting", [False, True])
+def test_a_cancelled_run_takes_its_program_along(run, monkeypatch, while_starting):
+    def slow_start(*arguments, start=subprocess.Popen, **options):
+        process = start(*arguments, **options)
+        while not Path("pid").exists():
+            time.sleep(0.01)
+        time.sleep(0.2)
+        return process
+
+    if while_starting:
+        monkeypatch.setattr(subprocess, "Popen", slow_start)
     code = "import os, time; open('pid', 'w').write(str(os.getpid())); os.kill(os.getppid(), 15)"
     assert (
         run("suite run", "--", sys.executable, "-c", f"{code}; time.sleep(60)", *PROGRAM[3:])[0]

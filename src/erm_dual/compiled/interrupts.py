@@ -17,9 +17,9 @@ _call = CPUDispatcher.__call__
 
 
 @contextmanager
-def postponing_ctrl_c() -> Iterator[None]:
-    """Until the block ends, unless it is pressed again."""
-    handler = signal.getsignal(signal.SIGINT)
+def postponing_ctrl_c(kind: int = signal.SIGINT) -> Iterator[None]:
+    """Or another kind of signal. Until the block ends, unless it comes again."""
+    handler = signal.getsignal(kind)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield
         return
@@ -30,13 +30,13 @@ def postponing_ctrl_c() -> Iterator[None]:
         if len(presses) > 1:
             handler(number, frame)
 
-    signal.signal(signal.SIGINT, note)
+    signal.signal(kind, note)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
+        signal.signal(kind, handler)
         if len(presses) == 1:
-            handler(signal.SIGINT, presses.pop())
+            handler(kind, presses.pop())
 
 
 class Dispatcher(CPUDispatcher):  # type: ignore[misc]

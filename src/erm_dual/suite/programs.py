@@ -8,11 +8,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from erm_dual.compiled.interrupts import postponing_ctrl_c
 from erm_dual.errors import InputError
 from erm_dual.files.answers import parse_answer
 from erm_dual.problem import checks
@@ -75,8 +76,25 @@ def _ask(command: list[str], time_limit: float, case: Case) -> Mapping[str, Any]
 
 def _execute(command: list[str], time_limit: float) -> tuple[str, str]:
     """What went wrong, if anything, and the end of what the program printed."""
+    tail = bytearray()
+    with ExitStack() as cleanup:
+        # An interruption between these two lines would leave the program running.
+        with postponing_ctrl_c(), postponing_ctrl_c(signal.SIGTERM):
+            process = _start(command)
+            cleanup.callback(_kill_with_children, process)
+        reader = threading.Thread(target=_keep_tail, args=(process.stdout, tail), daemon=True)
+        reader.start()
+        try:
+            fault = _describe_exit(process.wait(time_limit))
+        except subprocess.TimeoutExpired:
+            fault = f"timed out: it was still running at the time limit of {time_limit:g} s"
+    reader.join(1.0)  # a child that left the group may hold the pipe open
+    return fault, tail.decode(errors="replace").strip()
+
+
+def _start(command: list[str]) -> "subprocess.Popen[bytes]":
     try:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             command,
             bufsize=0,
             stdin=subprocess.DEVNULL,
@@ -86,17 +104,6 @@ def _execute(command: list[str], time_limit: float) -> tuple[str, str]:
         )
     except OSError as error:
         raise InputError(f"the program {command[0]!r} cannot start: {error.strerror}") from error
-    tail = bytearray()
-    reader = threading.Thread(target=_keep_tail, args=(process.stdout, tail), daemon=True)
-    try:
-        reader.start()
-        fault = _describe_exit(process.wait(time_limit))
-    except subprocess.TimeoutExpired:
-        fault = f"timed out: it was still running at the time limit of {time_limit:g} s"
-    finally:
-        _kill_with_children(process)
-    reader.join(1.0)  # a child that left the group may hold the pipe open
-    return fault, tail.decode(errors="replace").strip()
 
 
 def _keep_tail(stream: IO[bytes], tail: bytearray) -> None:
