@@ -133,3 +133,17 @@ def test_the_scores_rounding_counts_even_where_alpha_is_nearly_zero():
     misses = [abs(w * Fraction(x[i]) + b - Fraction(y[i])) - Fraction(0.1) for i in range(2)]
     exact = sum(max(miss, 0) ** 2 for miss in misses) / 2 + Fraction(lam) * w * w / 2
     assert solution.status != "optimal" or exact <= (1 + 1e-6) * solution.dual_value
+
+
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+def test_halves_of_two_certificates_are_no_proof_until_judged_together():
+    X = [
+        [1.0001e8, 1.00000001e6, 0.198, 0, 3e22, 1.9998e16],
+        [1e8, 1.000000000003e6, 0.2, 0, 2.97e22, 2.00000001e16],
+    ]
+    problem = ed.Problem(X, [1, -1], "smoothed_hinge", lam=0.0008624061868959294, intercept=True)
+    solution = ed.solve(problem)
+    w, b = [*map(Fraction, solution.w)], Fraction(solution.intercept)
+    first, second = (sum(Fraction(x) * v for x, v in zip(row, w, strict=True)) + b for row in X)
+    risk = (max(1 - first, 0) ** 2 + max(1 + second, 0) ** 2) / 4
+    assert solution.status != "optimal" or risk <= solution.primal_value

@@ -52,6 +52,16 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     return certificate
 
 
+def paired(earlier: Certificate, latest: Certificate, tol: float) -> Certificate:
+    """The better halves of both. If they seem to be a proof they are judged again, together, since
+    each was evaluated with only the digits that its own partner called for.
+    """
+    problem, primal, dual = best = earlier.merged(latest)
+    if not best.proves(tol):
+        return best
+    return judge(problem, Candidate(primal.w, primal.intercept, dual.alpha), tol)
+
+
 def clear_of_the_kink(best: Certificate, tol: float) -> Certificate:
     """Where scores are rounded more coarsely than tol, a wider hair gives a lower P."""
     problem, primal, dual = best

@@ -14,7 +14,7 @@ from erm_dual.arrays import is_chunked
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.substitutions import with_room_in_the_margin
 from erm_dual.certificate.certificate import Certificate, DualPoint
-from erm_dual.certificate.judge import Candidate, clear_of_the_kink, judge
+from erm_dual.certificate.judge import Candidate, clear_of_the_kink, judge, paired
 from erm_dual.certificate.support import provably_zero
 from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
@@ -150,7 +150,7 @@ def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
     for offered in backend.candidates(change.problem, run):
         candidate = change.restore(_checked(problem, offered, f"backend {backend.name!r}"))
         latest = judge(problem, candidate, run.tol)
-        best = latest if best is None or latest.proves(run.tol) else best.merged(latest)
+        best = latest if best is None or latest.proves(run.tol) else paired(best, latest, run.tol)
         last = run.history[-1] if run.history else None
         # Offers count as iterations only for a backend that reports none of its own.
         counts = not any(record.iteration and not record.certified for record in run.history)
