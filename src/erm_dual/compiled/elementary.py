@@ -12,8 +12,8 @@ from erm_dual.compiled.intrinsics import bits_of, from_bits
 from erm_dual.compiled.jit import compiled_form_of, ordered_helper
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 32 bits
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
-_ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
+ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
+_ROUNDER_BITS = int(np.float64(ROUNDER).view(np.int64))
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _E = tuple(1 / math.factorial(k) for k in range(14))
 _L = tuple(2 / k for k in range(1, 21, 2))
@@ -33,8 +33,8 @@ def log(x: float) -> float:
 def _exp(x: Any) -> Any:
     def polynomial(x: float) -> float:
         # exp(x) = 2^k exp(r), with |r| <= log(2) / 2. Estrin's scheme keeps the latency low.
-        rounded = x * 1.4426950408889634 + _ROUNDER
-        k = rounded - _ROUNDER
+        rounded = x * 1.4426950408889634 + ROUNDER
+        k = rounded - ROUNDER
         r = (x - k * _LN2_HIGH) - k * _LN2_LOW
         r2 = r * r
         r4 = r2 * r2
@@ -55,7 +55,7 @@ def _log(x: Any) -> Any:
         # log(x) = k log(2) + 2 atanh(s), with s = (m - 1) / (m + 1) and m = x / 2^k near 1.
         exponent = (bits_of(x) - _SQRT_HALF_BITS) >> 52
         m: float = from_bits(bits_of(x) - (exponent << 52))
-        k: float = from_bits(_ROUNDER_BITS + exponent) - _ROUNDER
+        k: float = from_bits(_ROUNDER_BITS + exponent) - ROUNDER
         s = (m - 1.0) / (m + 1.0)
         s2 = s * s
         s4 = s2 * s2

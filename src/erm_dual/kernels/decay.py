@@ -3,10 +3,10 @@
 from typing import Any
 
 from erm_dual.arrays import Floats
+from erm_dual.compiled.elementary import ROUNDER
 from erm_dual.compiled.jit import ordered_helper
 from erm_dual.kernels.lanes import LANES, add_to_exponent, load, multiply_add, store
 
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
 # 2^r on [-1/2, 1/2], to 4e-16: its Chebyshev series cut at degree 10, as a polynomial.
 _P = (
     1.0,
@@ -49,8 +49,8 @@ def exponentiate(row: Floats, rate: float, shift: float, shifts: Floats, spare: 
 @ordered_helper
 def _exponentiate(values: Floats, first: int, rate: float, shifts: Any) -> None:
     x = multiply_add(rate, load(values, first), shifts)
-    rounded = multiply_add(1.0, x, _ROUNDER)
-    r = multiply_add(1.0, x, multiply_add(-1.0, rounded, _ROUNDER))
+    rounded = multiply_add(1.0, x, ROUNDER)
+    r = multiply_add(1.0, x, multiply_add(-1.0, rounded, ROUNDER))
     series = multiply_add(r, _P[10], _P[9])
     for k in range(8, -1, -1):
         series = multiply_add(r, series, _P[k])

@@ -30,6 +30,9 @@ def working_set(
     gains = part.s * part.q * moves * np.abs(moves) * (1 + 1e-6 * lots)  # signed as the move
     chosen = np.zeros(len(part), bool)
 
+    def room() -> int:
+        return size - int(np.count_nonzero(chosen))
+
     def add_violators(count: int) -> None:
         left = gains * ~chosen
         chosen[_top(left, count // 2)] = chosen[_top(-left, count // 2)] = True
@@ -37,11 +40,11 @@ def working_set(
     add_violators(size // 2)
     free = free[~chosen[free]]
     merit = recency[free] + 1 + np.abs(gains[free]) / (2 * np.abs(gains[free]).max(initial=1e-300))
-    chosen[free[_top(merit + 1e-9 * lots[free], size - int(np.count_nonzero(chosen)))]] = True
-    add_violators(size - int(np.count_nonzero(chosen)))
-    if (room := size - int(np.count_nonzero(chosen))) > 1:
+    chosen[free[_top(merit + 1e-9 * lots[free], room())]] = True
+    add_violators(room())
+    if room() > 1:
         nearness = np.maximum(np.abs(_moves(part, -guard)), np.abs(_moves(part, guard))) * part.q
-        chosen[_top(nearness * (part.s > 0) * ~chosen, room)] = True
+        chosen[_top(nearness * (part.s > 0) * ~chosen, room())] = True
     return np.flatnonzero(chosen)
 
 

@@ -137,7 +137,7 @@ class Iteration:
 
     def _value(self, risk: float, point: Floats, stiffness: Floats) -> float:
         """A hard margin's risk is infinite until the certificate rescales the point, and then 0."""
-        value = 0.5 * float(stiffness.dot(point)) + (0.0 if self.problem.has_hard_margin else risk)
+        value = 0.5 * stiffness.dot(point) + (0.0 if self.problem.has_hard_margin else risk)
         return float(value if self._h is None else value + self._h.l1.dot(np.abs(point)))
 
     def _advance(self, t: float, next_q: float = _KEEP_ANCHOR) -> None:
