@@ -9,9 +9,10 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -24,14 +25,33 @@ R = TypeVar("R")
 
 # Waking a thread, and filling its cache, pays only for about 0.2 ms of work, in entries read.
 _SMALLEST_SHARE = 400_000
+_CGROUP = Path("/sys/fs/cgroup")
 
 _allowed: ContextVar[int] = ContextVar("threads", default=1)
 _running: ContextVar["_Job | None"] = ContextVar("job", default=None)
 
 
 def default_threads(most: int = 8) -> int:
-    """The cores that this process may use (NUMBA_NUM_THREADS, which joblib sets)."""
-    return min(int(numba.config.NUMBA_NUM_THREADS), most)
+    """The cores that this process may use, which is the least of all the limits on them.
+
+    Numba's count is NUMBA_NUM_THREADS, which joblib sets, or else the process's CPU affinity.
+    Dask's workers set OMP_NUM_THREADS, whose first number is for the outermost level of threads.
+    """
+    openmp = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    asked = int(openmp) if openmp.isdecimal() else 0
+    return min(
+        int(numba.config.NUMBA_NUM_THREADS), _cpu_quota(_CGROUP) or most, asked or most, most
+    )
+
+
+@cache
+def _cpu_quota(cgroup: Path) -> int | None:
+    """A container's quota, in cores rounded up. joblib reads it too, but is slow to import."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, and v1
+        with suppress(OSError, ValueError):  # where there is no quota, v2 says "max" and v1 says -1
+            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None
 
 
 def shares(work: float) -> int:
