@@ -3,14 +3,18 @@
 import doctest
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import scipy
 from numba.core import caching
 
+import erm_dual as ed
 from erm_dual.cli.main import main
+from erm_dual.compiled import lapack
 from erm_dual.compiled.jit import kernel
 
 ROOT = Path(__file__).parent.parent
@@ -89,3 +93,33 @@ def test_kernels_compile_where_no_cache_folder_is_writable(monkeypatch):
     doubled = kernel(lambda x: 2 * x)
     assert doubled(4) == 8
     assert doubled.stats.cache_path is None
+
+
+WITHOUT_JIT = """
+import numba
+import erm_dual as ed
+from erm_dual.compiled.jit import helper, kernel
+
+class Mine(ed.losses.Squared):  # a user's loss is never on disk, and nor are these two functions
+    pass
+
+doubled = helper(lambda x: 2 * x)
+print(kernel(lambda x: doubled(x) + 1)(4))
+print(ed.solve(ed.Problem([[0.0], [1.0], [3.0]], [0, 1, 2], Mine(), C=1)).status)
+print(type(numba.njit(lambda: 0)).__name__)
+"""
+
+
+def test_numba_disable_jit_holds_for_the_callers_code_alone():
+    command, settings = [sys.executable, "-c", WITHOUT_JIT], os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    output = subprocess.run(command, capture_output=True, text=True, env=settings)
+    assert output.stdout.split() == ["9", "optimal", "function"], output.stderr
+
+
+def test_a_lapack_with_64_bit_integers_is_refused(monkeypatch):
+    blas = scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]
+    monkeypatch.setitem(blas, "has ilp64", True)  # SciPy may use those itself, and export others
+    assert runpy.run_path(lapack.__file__)["LAPACK"] == lapack.LAPACK
+    monkeypatch.setitem(blas, "cython blas ilp64", True)
+    with pytest.raises(ed.Error, match="64-bit integers"):
+        runpy.run_path(lapack.__file__)

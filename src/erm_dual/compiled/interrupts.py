@@ -13,6 +13,8 @@ from typing import Any
 
 from numba.core.registry import CPUDispatcher
 
+from erm_dual.compiled.forcing import with_jit_enabled
+
 _call = CPUDispatcher.__call__
 
 
@@ -42,7 +44,7 @@ def postponing_ctrl_c(kind: int = signal.SIGINT) -> Iterator[None]:
 class Dispatcher(CPUDispatcher):  # type: ignore[misc]
     def _compile_for_args(self, *arguments: Any) -> Callable[..., Any]:
         """Numba asks for this on meeting new types, and calls the result once."""
-        with postponing_ctrl_c():
+        with postponing_ctrl_c(), with_jit_enabled():
             compiled: Callable[..., Any] = super()._compile_for_args(*arguments)
         return postponing_ctrl_c()(compiled)
 

@@ -11,6 +11,7 @@ from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
 from erm_dual.compiled.disk_cache import DiskCache
+from erm_dual.compiled.forcing import with_jit_enabled
 from erm_dual.compiled.interrupts import Dispatcher, TupleDispatcher, postponing_ctrl_c
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,7 +42,7 @@ def c_function(function: Any, signature: Any, keep: bool) -> Any:
     compiled = CFunc(function, (signature.args, signature.return_type), {}, options)
     if keep:
         _keep_on_disk(compiled, function)
-    with postponing_ctrl_c():
+    with postponing_ctrl_c(), with_jit_enabled():
         compiled.compile()
     return compiled
 

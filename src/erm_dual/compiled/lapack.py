@@ -7,11 +7,21 @@ A C-ordered matrix looks transposed to Fortran, so its "L" is our upper triangle
 from typing import TypeAlias
 
 import numpy as np
+import scipy
 from numba.extending import get_cython_function_address
 
 from erm_dual.arrays import Floats
 from erm_dual.compiled.intrinsics import call
 from erm_dual.compiled.jit import helper, kernel
+from erm_dual.errors import Error
+
+# SciPy has this key from 1.18 on. Before that, these routines always took 32-bit integers.
+if scipy.show_config(mode="dicts")["Build Dependencies"]["blas"].get("cython blas ilp64"):
+    raise Error(
+        "this SciPy was built so that cython_blas and cython_lapack take 64-bit integers (ILP64),"
+        " but erm_dual passes 32-bit ones. Install a SciPy whose Cython interface is LP64,"
+        " which is SciPy's default"
+    )
 
 Lapack: TypeAlias = tuple[int, int, int]
 _SYRK, _POTRF, _POTRS = range(3)
