@@ -13,6 +13,9 @@ from routes import CONIC
 
 import erm_dual as ed
 from erm_dual.backends import merging
+from erm_dual.backends.conic import Conic, installed_solvers
+from erm_dual.backends.conic_limits import LIMITS, limit_settings
+from erm_dual.backends.protocol import Run
 from erm_dual.modeling.formulations import dual_formulation
 from erm_dual.modeling.phrasing import Phrasing
 
@@ -75,3 +78,39 @@ def test_solves_in_threads_leave_standard_output_and_ctrl_c_alone(backend):
             signal.raise_signal(signal.SIGINT)
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize("form", ["primal", "dual"])
+@pytest.mark.parametrize("backend", [*CONIC, "scs", "highs"])
+def test_a_solver_that_stops_at_max_iter_has_not_converged(backend, form):
+    X, y = overlapping("hinge", 60)
+    problem = stated((X - 300) / 100, y, "hinge", 0.01, intercept=True)
+    assert (
+        ed.solve(problem, backend, form=form, max_iter=10**12, time_limit=1e300).status == "optimal"
+    )
+    with pytest.warns(ed.ConvergenceWarning):
+        assert ed.solve(problem, backend, form=form, max_iter=1).status == "not_converged"
+
+
+def test_every_installed_solver_that_takes_our_programs_has_its_limits_listed():
+    problem = stated(*overlapping("hinge", 10), "hinge", 0.01)
+    able = {name for name in installed_solvers() if Conic(name).refusal(problem) is None}
+    assert {"osqp", "clarabel", "scs", "highs"} <= able <= LIMITS.keys()
+
+
+def test_a_solver_gets_the_time_that_is_left_where_cvxpy_looks_for_it():
+    now = [0.0]
+    run = Run(1e-6, max_iter=7, time_limit=5.0, clock=lambda: now[0])
+    now[0] = 2.0
+    assert limit_settings("mosek", run) == {
+        "mosek_params": {"MSK_IPAR_INTPNT_MAX_ITERATIONS": 7, "MSK_DPAR_OPTIMIZER_MAX_TIME": 3.0}
+    }
+    now[0] = 9.0
+    assert limit_settings("scs", run)["time_limit_secs"] > 0  # for SCS, 0 is no limit
+
+
+def test_max_iter_is_refused_where_no_setting_for_it_is_known(monkeypatch):
+    monkeypatch.delitem(LIMITS, "highs")
+    problem = stated(*real_data("squared"), "squared", 0.01)
+    with pytest.raises(ed.UnsupportedError, match="'highs' cannot take max_iter"):
+        ed.solve(problem, "highs", max_iter=5)

@@ -1,6 +1,5 @@
 """What each cvxpy solver needs to be told, and how to get its points without its verdicts."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
+from erm_dual.backends.conic_limits import limit_settings
 from erm_dual.backends.exclusive import alone_and_quietly, pass_ctrl_c_on
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
@@ -27,8 +27,6 @@ class Solver(NamedTuple):
     #: By form, those to try in turn on merged rows, if the solver gains by merging.
     merged: Mapping[str, Sequence[Sequence[Settings]]] = {}
     takes_squares: bool = True  #: in the objective; otherwise they become cones
-    iteration_limit: str | None = None  #: the setting's name
-    time_limit: str | None = None
     #: For a solver that catches Ctrl-C itself: whether a raw result says that it did.
     was_interrupted: Callable[[Any], bool] | None = None
 
@@ -65,30 +63,22 @@ SOLVERS = {
                 *(_osqp((1e-8, 5_000), rho=r, adaptive_rho=False, scaling=0) for r in _RHOS),
             ],
         },
-        iteration_limit="max_iter",
-        time_limit="time_limit",
         was_interrupted=lambda result: bool(result.info.status_val == 10),
     ),
     "ecos": Solver(
         quick=lambda tol: _ecos(tol, 100),
         tight=_ecos(1e-10, 300),
         takes_squares=False,
-        iteration_limit="max_iters",
         was_interrupted=lambda result: bool(result["info"]["exitFlag"] == -4),
     ),
     "clarabel": Solver(
         quick=lambda tol: _clarabel(tol / 10),
         tight=_clarabel(1e-10),
-        iteration_limit="max_iter",
-        time_limit="time_limit",
     ),
     "scs": Solver(
         tight=[{"eps_abs": eps, "eps_rel": eps} for eps in (1e-6, 1e-9)],
-        iteration_limit="max_iters",
-        time_limit="time_limit_secs",
         was_interrupted=lambda result: bool(result["info"]["status_val"] == -5),
     ),
-    "highs": Solver(time_limit="time_limit"),
 }
 
 
@@ -102,13 +92,10 @@ def climb(
     """Whatever point each solve reached. Its status is ignored: the certificate decides."""
     solver, program, compiled = solver_named(name), formulation.cvxpy, None
     for settings in map(dict, ladder):
-        if run.max_iter is not None and solver.iteration_limit:
-            settings[solver.iteration_limit] = run.max_iter
         try:
             compiled = compiled or program.get_problem_data(name.upper(), solver_opts=settings)
             data, chain, inverse = compiled
-            if run.time_limit < math.inf and solver.time_limit:
-                settings[solver.time_limit] = max(run.time_left(), 1e-3)
+            settings |= limit_settings(name, run)
             solve = partial(chain.solve_via_data, program, data, True, solver_opts=settings)  # warm
             result = alone_and_quietly(solve) if solver.was_interrupted else solve()
         except cp.SolverError:
