@@ -1,5 +1,7 @@
 """Each mapping of `audit`: a tight fit with sample and class weights passes, a loose one fails."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -190,10 +192,38 @@ def test_a_pipeline_with_text_columns_inside_a_search():
     assert ed.audit(search, frame[frame.columns[::-1]], COUNTS, tol=1e-9).verdict == "pass"
 
 
-def test_a_pipeline_that_works_in_place_leaves_the_callers_rows_alone():
-    model, rows = make_pipeline(StandardScaler(copy=False), lm.Ridge()), X.copy()
-    assert ed.audit(model.fit(X.copy(), TARGETS), rows, TARGETS).verdict == "pass"
-    assert (rows == X).all()
+def test_support_vectors_may_be_sorted_by_row():
+    """As scikit-learn-intelex's SVC has them, for two classes."""
+    for tol, verdict in ((1e-9, "pass"), (1.5, "fail")):
+        model = svm.SVC(tol=tol).fit(X, TWO)
+        order = np.argsort(model.support_)
+        assert (np.diff(order) < 0).any()
+        model.support_, model.dual_coef_ = model.support_[order], model.dual_coef_[:, order]
+        model.support_vectors_ = model.support_vectors_[order]
+        assert ed.audit(model, X, TWO).verdict == verdict
+        with pytest.raises(ed.InputError, match="other labels"):
+            ed.audit(model, X, np.where(TWO == "yes", "no", "yes"))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lm.Ridge(tol=1e-9),
+        make_pipeline(StandardScaler(with_mean=False), lm.Ridge(tol=1e-9)),
+        OneVsOneClassifier(lm.LogisticRegression(tol=1e-9)),
+    ],
+    ids=short,
+)
+def test_a_sparse_frame_stays_sparse(model):
+    frame = pd.get_dummies(np.arange(6000) % 1000, prefix="is", sparse=True, dtype=float)
+    y = 1.0 * (np.arange(6000) % 1000 % 3)
+    ed.audit(model.fit(frame, y), frame, y)  # compiles
+    tracemalloc.start()
+    try:
+        assert ed.audit(model, frame[frame.columns[::-1]], y).verdict == "pass"
+        assert tracemalloc.get_traced_memory()[1] < 8 * frame.size / 2
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_failure_is_not_blamed_on_a_model_whose_rows_have_changed():

@@ -1,6 +1,7 @@
 """From any fitted estimator, through the wrappers around it, to its problems."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from erm_dual.arrays import is_chunked
 from erm_dual.errors import InputError, UnsupportedError
 from erm_dual.problem.design import as_design
 from erm_dual.validation.audit import kernelized, linear, ours
+from erm_dual.validation.audit.overwriting import blaming, require_same_fit, writing_parameters
 from erm_dual.validation.audit.sample import Sample, checked_weights, not_its_data
 from erm_dual.validation.audit.task import Task
 from erm_dual.validation.audit.wrappers import WRAPPERS
@@ -30,7 +32,10 @@ _MODELS: dict[str, Callable[[Any, Sample], Iterator[Task]]] = {
 }
 
 
-def tasks_of(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Task]:
+def tasks_of(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, writers: tuple[str, ...] = ()
+) -> Iterator[Task]:
+    """`writers` names whatever may have overwritten the caller's X on its way to this estimator."""
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
@@ -43,18 +48,25 @@ def tasks_of(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Tas
         raise UnsupportedError("audit needs X in memory. For Dask input, state it and use certify")
     X = _in_fitted_order(estimator, X)
     if kind in WRAPPERS:
-        for name, *inner, checks in WRAPPERS[kind](estimator, X, y, sample_weight):
+        for fit in WRAPPERS[kind](estimator, X, y, sample_weight):
+            inner = fit.estimator, fit.X, fit.y, fit.sample_weight, writers + fit.writers
             for task in tasks_of(*inner):
-                yield task._replace(name=name or task.name, checks=checks + task.checks)
+                yield task._replace(name=fit.name or task.name, checks=fit.checks + task.checks)
         return
+    writers += writing_parameters(estimator)
+    check = cache(partial(require_same_fit, estimator, X, y, sample_weight, writers))
+    with blaming(writers):
+        for task in _MODELS[kind](estimator, _sample(estimator, X, y, sample_weight)):
+            yield task._replace(checks=(check,)) if writers else task
+
+
+def _sample(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     design, y = as_design(X), np.asarray(y)
     if design.d != getattr(estimator, "n_features_in_", design.d):
         raise not_its_data(estimator, f"X has {design.d} columns, not {estimator.n_features_in_}")
     if y.shape[:1] != (design.n,):
         raise InputError(f"y must have one entry for each of X's {design.n} rows, not {y.shape}")
-    yield from _MODELS[kind](
-        estimator, Sample(design.matrix, y, checked_weights(sample_weight, len(y)))
-    )
+    return Sample(design.matrix, y, checked_weights(sample_weight, len(y)))
 
 
 def _kind(estimator: Any) -> str:

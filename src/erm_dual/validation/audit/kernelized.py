@@ -36,7 +36,10 @@ def svc(estimator: Any, sample: Sample) -> Iterator[Task]:
         raise refusal(estimator, "a class whose weights are all 0", "leave that class out")
     kernel = _kernel(estimator, sample.X)
     support, duals = _support(estimator, sample), dense(estimator.dual_coef_)
-    if not np.array_equal(numbers[support], np.repeat(range(count), estimator.n_support_)):
+    # scikit-learn sorts the support vectors by class. For two classes scikit-learn-intelex sorts
+    # them by row, and then the sign of each coefficient tells the class.
+    layouts = [np.repeat(range(count), estimator.n_support_)] + [duals[0] > 0] * (count == 2)
+    if not any(np.array_equal(numbers[support], classes) for classes in layouts):
         raise not_its_data(estimator, "its support vectors have other labels in y")
     loss, C = ("hard_margin", 1.0) if np.isinf(estimator.C) else ("hinge", estimator.C)
     sign = 1 if count == 2 else -1  # with more than two classes, i is the positive one

@@ -9,6 +9,7 @@ import numpy as np
 
 from erm_dual.errors import InputError
 from erm_dual.problem.design import as_design
+from erm_dual.validation.audit.overwriting import blaming, digest, writing_parameters
 from erm_dual.validation.audit.sample import are_close, checked_weights, class_numbers, pairs
 from erm_dual.validation.audit.task import Checks, dense, refusal
 
@@ -24,21 +25,32 @@ class Fit(NamedTuple):
     y: Any
     sample_weight: Any
     checks: Checks = ()
+    writers: tuple[str, ...] = ()  #: what may have overwritten the wrapper's X in fitting
 
 
 def _pipeline(pipeline: Any, X: Any, y: Any, sample_weight: Any) -> Iterator[Fit]:
     steps = [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
-    rows = copy.deepcopy(X)  # a step with copy=False writes to it
-    for step in steps:
-        name = type(step).__name__
-        if hasattr(step, "fit_resample"):
-            raise refusal(pipeline, name, _OTHER_ROWS)
-        try:
-            rows = step.transform(rows)
-        except ValueError as error:
-            raise InputError(f"X: the pipeline's {name} refuses it: {error}") from error
+    rows, writers = _transformed(pipeline, steps, X)
     check = cache(lambda: _require_repeatable(pipeline, steps, X, y))
-    yield Fit("", pipeline[-1], rows, y, sample_weight, (check,))
+    yield Fit("", pipeline[-1], rows, y, sample_weight, (check,), writers)
+
+
+def _transformed(pipeline: Any, steps: list[Any], X: Any) -> tuple[Any, tuple[str, ...]]:
+    """What the steps make of a copy of X, and the names of what may write to their input."""
+    writers = tuple(name for step in steps for name in writing_parameters(step))
+    rows = spare = copy.deepcopy(X)
+    before, names = digest(spare), [type(step).__name__ for step in steps]
+    with blaming(writers):
+        for name, step in zip(names, steps, strict=True):
+            if hasattr(step, "fit_resample"):
+                raise refusal(pipeline, name, _OTHER_ROWS)
+            try:
+                rows = step.transform(rows)
+            except ValueError as error:
+                raise InputError(f"X: the pipeline's {name} refuses it: {error}") from error
+    if not writers and digest(spare) != before:  # a FunctionTransformer's function can do that
+        writers = (f"{' or '.join(names)}, which works in place",)
+    return rows, writers
 
 
 def _require_repeatable(pipeline: Any, steps: list[Any], X: Any, y: Any) -> None:
