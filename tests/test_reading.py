@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zipfile
 
 import numpy as np
@@ -53,6 +54,29 @@ def npz(**arrays):
     return stream.getvalue()
 
 
+def from_r(separator, quote='"', names=("1", "2", "3", "4")):
+    """As R's write.table writes it: the header has no cell for the rows' names."""
+    text = f"{quote}{{}}{quote}".format
+    rows = [[text(n), *map(str, x), text(y)] for n, x, y in zip(names, X, Y, strict=True)]
+    return "".join(separator.join(row) + "\n" for row in [map(text, HEADER[:-1].split(",")), *rows])
+
+
+ARFF = """% A survey, with 2 features
+@RELATION 'a, b'
+
+@Attribute "größe"\tREAL % in cm
+  @attribute b numeric
+@ATTRIBUTE 'kind'{oui, 'trés bien'}
+
+@Data
+% 1,2,oui
+1.5,2000.25,oui
+-3, 4, 'trés bien' % it's checked
+
+5\t0.625\t'oui'
+7,8,"trés bien"
+%
+"""
 SAME_TABLE = {
     "clean": CLEAN,
     "bom": CLEAN.encode("utf-8-sig"),
@@ -86,6 +110,15 @@ SAME_TABLE = {
     "commented header": "# " + CLEAN,
     "row numbers": "," + HEADER + "".join(f"{i},{r}\n" for i, r in enumerate(BODY.splitlines())),
     "numbered twice": "Unnamed: 0," + HEADER + each_line(BODY, "1,{}"),
+    "write.table": from_r(" "),
+    "write.table with tabs": from_r("\t"),
+    "write.table with commas": from_r(","),
+    "write.table with decimal commas": from_r(";").replace(".", ","),
+    "write.table without quotes": from_r("\t", ""),
+    "write.table of a sample": from_r(",", "", ["7", "2", "7.1", "40"]),
+    "write.table with named rows": from_r(" ", names=["Fiat 128", "Valiant", "Volvo", "3"]),
+    "arff": ARFF,
+    "arff from windows": ARFF.replace("\n", "\r\n").encode("utf-8-sig"),
     "header of two lines": CLEAN.replace("größe", '"größe\n"'),
 }
 
@@ -162,7 +195,20 @@ def test_what_pandas_writes_is_read_to_the_last_bit(
         (CLEAN + "10.5,2012.9,Total\n", "line 6: this row holds the sums"),
         (BODY * 10 + "105,20128.75,oui\n", "line 41: this row holds the sums"),
         ("a,b,y\n1,5,2,5,1\n3,5,4,5,0\n", "line 2.*5 cells, but the header has 3"),
-        ('"a" "y"\n"1" 5 1\n"2" 6 0\n', "line 2.*3 cells, but the header has 2"),
+        ("a y\n1 5 1\n1 6 0\n", "line 1: the header has 2 names.*not row names. Name every"),
+        ("größe,b\n" + BODY.replace("-3", "-3.5"), "line 1: the header has 2 names"),
+        ("a,b,\n1,5,1\n2,6,0\n", "line 2.*3 cells, but the header has 2. Name every column"),
+        (ARFF.replace("0.625", "?"), r"line 13, column 'b': '\?' is a missing"),
+        (ARFF.replace("7,8,", "7,"), "line 14: there are 2 values, but 3 attributes"),
+        (ARFF.replace("@Attribute", "@Atribute"), "line 10: there are 3 values, but 2 attributes"),
+        (ARFF + "{0 1, 2 oui}\n", "line 16: ARFF's sparse rows"),
+        (ARFF + "1,2,oui,{5}\n", "line 16: ARFF's sparse rows and row weights"),
+        ("1 1:1\n1,3 2:0.5\n", "line 2: the target '1,3' lists several labels"),
+        (" 1:1\ncat,dog 2:0.5\n", "line 2: the target 'cat,dog' lists several labels"),
+        ('a,y\n0.5,2\n1.5,"1,3"\n', "line 3, column 'y': the target '1,3' lists several"),
+        ('a,y\n0.5,[2]\n1.5,"[1, 3]"\n', "line 3, column 'y'.*lists several"),
+        (npz(X=np.eye(2), y=np.eye(2)), r"shape \(2, 2\). Each row must have one target"),
+        ("# Column indices are one-based\n1 0:1\n", "line 2.*index 0, but the file's comment"),
         ("0,1,2\n0.5,0.6,0.7\n", "line 1 may or may not be the header"),
         (CLEAN + CLEAN, "line 6.*'größe' is not a number"),
         (CLEAN.replace("oui", '"oui', 1), "line 2: a quote is not closed"),
@@ -350,6 +396,67 @@ def test_the_index_base_is_that_of_training(read):
     assert read("1:5\n", like=one).X.toarray().tolist() == [[5]]
     with pytest.raises(ed.InputError, match="line 2: there is a feature index 0"):
         read("ham 1:5\nham 0:5\n", like=one)
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_a_file_that_states_its_index_base_is_not_shifted(read, zero_based):
+    values = [[0, 1, 2], [0, 0, 3]]
+    options = {"zero_based": zero_based, "comment": "note"}
+    dump_svmlight_file(values, [1, 0], stream := io.BytesIO(), **options)
+    trained_on = [npz(X=values, y=[1, 0]), "1 0:1 2:1\n", "1 1:1 3:1\n"]
+    for like in [None, *(read(content).layout for content in trained_on)]:
+        data = read(stream.getvalue(), like=like)
+        assert (data.X.toarray().tolist(), data.notes) == (values, [])
+
+
+def test_a_stated_base_that_may_have_been_the_training_files_too_is_not_guessed(read):
+    like, test = read("1 1:1 2:1\n").layout, "# Column indices are zero-based\n1 1:5 2:6\n"
+    with pytest.raises(ed.InputError, match="Give --index-base 1 if both files"):
+        read(test, like=like)
+    assert read(test, like=like, index_base=1).X.toarray().tolist() == [[5, 6]]
+    assert "taken to start at 1" in read("1 1:5\n", like=read(CLEAN).layout).notes[0]
+
+
+def test_the_nominal_attributes_of_arff_are_one_hot(read):
+    header = "@relation r\n@attribute class {0,1}\n@attribute 'it\\'s 5%' real\n"
+    header += "@attribute doors {2,4}\n@attribute at date 'yyyy-MM-dd'\n@data\n"
+    data = read(header + "1,0.5,4,2020-01-01\n0,7,2,'2020-01-02'\n", ignore=["at"])
+    assert data.layout.feature_names == ["it's 5%", "doors=2", "doors=4"]
+    assert (data.X.tolist(), data.y.tolist()) == ([[0.5, 0, 1], [7, 1, 0]], [1, 0])
+    assert read(header + "?,3,4,?\n", like=data.layout).X.tolist() == [[3, 0, 1]]
+
+
+def test_rows_from_r_are_matched_at_prediction(read):
+    like = read(CLEAN).layout
+    assert read('"b" "größe"\n"9" 2 1\n', like=like).X.tolist() == [[1, 2]]
+    assert read(from_r(" "), like=read(BODY).layout).X.tolist() == X
+
+
+@pytest.mark.parametrize("form", ["{} 1:1\n", "0.5,{}\n"])
+def test_long_whole_labels_keep_their_digits(read, form):
+    labels = [9, 2**53, 2**53 + 1, -(2**63)]
+    assert read("".join(map(form.format, labels))).y.tolist() == labels
+    labels = [str(10**30), str(10**30 + 1)]
+    assert read("".join(map(form.format, labels))).y.tolist() == labels
+
+
+def test_a_stream_is_read_only_up_to_the_limit(monkeypatch):
+    monkeypatch.setattr(streams, "_PART", 100)
+    monkeypatch.setattr(streams, "LARGEST_FILE", 1000)
+    for size in (999, 1000):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"1" * size)))
+        assert streams.read_bytes("-") == b"1" * size
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(stream := io.BytesIO(b"1" * 10_000)))
+    with pytest.raises(ed.InputError, match="limit"):
+        streams.read_bytes("-")
+    assert stream.tell() == 1100
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it reads /dev/zero")
+def test_an_endless_device_is_refused(monkeypatch):
+    monkeypatch.setattr(streams, "LARGEST_FILE", 1000)
+    with pytest.raises(ed.InputError, match="limit"):
+        read_array("/dev/zero")
 
 
 def test_times_of_day_do_not_make_a_table_libsvm_text(read):

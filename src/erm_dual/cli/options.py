@@ -22,7 +22,7 @@ def add_data(parser: ArgumentParser) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="LIBSVM text, CSV, TSV or .npz; plain, or as .gz, .bz2 or .xz; - is standard input",
+        help="LIBSVM text, CSV, TSV, ARFF or .npz; also as .gz, .bz2 or .xz; - is standard input",
     )
     add = parser.add_argument_group(
         "reading DATA", "A COLUMN is a name in the header, or a number from 1."
@@ -35,7 +35,7 @@ def add_data(parser: ArgumentParser) -> None:
     add("--separator", metavar="MARK", choices=[*",;| \t"], help="of cells, if it is not found")
     add("--decimal", metavar="MARK", choices=[".", ","], help=". or , where the file leaves doubt")
     add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
-    add("--index-base", type=int, choices=[0, 1], help="of LIBSVM text; default: 0 if there is a 0")
+    add("--index-base", type=int, choices=[0, 1], help="the first feature index of LIBSVM text")
 
 
 def add_problem(parser: ArgumentParser) -> None:

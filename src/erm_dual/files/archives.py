@@ -105,7 +105,10 @@ def read_archive(path: str, content: bytes, reading: Reading) -> Data:
     y = arrays.get(target)
     if y is not None:
         if y.shape not in (X.shape[:1], (X.shape[0], 1)):
-            raise InputError(f"{path}: X has {X.shape[0]} rows, but {target} has shape {y.shape}")
+            raise InputError(
+                f"{path}: X has {X.shape[0]} rows, but {target} has shape {y.shape}."
+                " Each row must have one target"
+            )
         if y.dtype.kind == "V":
             raise InputError(f"{path}: {target} holds records, not numbers or labels")
         y = np.strings.decode(y, "utf-8", "backslashreplace") if y.dtype.kind == "S" else y

@@ -23,6 +23,7 @@ _NUMBER = (
     rf"^[-+{_MINUS}]?(([0-9]+|[1-9][0-9]{{0,2}}({_THOUSANDS}[0-9]{{3}})+)(\.[0-9]*)?|\.[0-9]+)"
     r"([eE][-+]?[0-9]+)?$"
 )
+_LIST = r"^([0-9]+(, ?[0-9]+)+|\[[0-9]+(, [0-9]+)+\])$"  # of numbered labels
 _SWAPPED = {",": ".", ".": ","}
 _SWAP, _matches_number = str.maketrans(_SWAPPED), re.compile(_NUMBER).match
 _BLOCK = 2**21  # bytes of text that a thread takes at a time
@@ -92,6 +93,14 @@ def complaint(cell: str, value: float | None = None) -> str:
     return f"{shortened(cell)!r} is not a number"
 
 
+def several_labels(cell: str) -> str:
+    """Why a target with a comma cannot be used."""
+    return (
+        f"the target {shortened(cell)!r} lists several labels, or has a comma as its decimal mark."
+        " Each row must have one target, so train one model for each label of multilabel data"
+    )
+
+
 def shortened(text: str) -> str:
     return text if len(text) <= 40 else text[:37] + "..."
 
@@ -105,7 +114,10 @@ def targets(
         if np.abs(y).max() < 2**53:
             return y.astype(np.int64) if (y == np.rint(y)).all() else y
         if not may_be_text:
-            return y  # as labels, such numbers are told apart only by their text
+            return y
+        # float64 has rounded these labels, so only their text can tell them apart.
+        if not (whole := text().cast(pl.Int64, strict=False)).has_nulls():
+            return whole.to_numpy()
     elif not may_be_text:
         raise InputError(f"{place(row)}: {complaint(text()[row], values[row])}")
     cells = text().str.normalize("NFC")
@@ -113,4 +125,6 @@ def targets(
     words = cells.n_unique() <= 2 and values.is_null().all()
     for row in (cells == "" if words else cells.str.contains(MISSING)).arg_true()[:1]:
         raise InputError(f"{place(row)}: {complaint(cells[row])}")
+    for row in (values.is_null() & cells.str.contains(_LIST)).arg_true()[:1]:
+        raise InputError(f"{place(row)}: {several_labels(cells[row])}")
     return cells.to_numpy()

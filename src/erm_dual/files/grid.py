@@ -18,6 +18,7 @@ _COMMENT = r"^\s*#([ #]|[^,;\t|]*[,;\t|\s]*$)"
 _REMARK = r'((?:^|[{}])\s*"?[-+]?[\d.][-+\d.,eE]*"?)\s+# [^"]*("[^"]*"[^"]*)*$'
 _EMPTY = r'^[,;|"\s\x1a\x1f]*$'
 _HEAD = 50  # the rows in which the header is sought
+_SHORT_HEADER = 'Name every column, or put "# " before the header if it is only a title'
 
 
 class Grid:
@@ -50,12 +51,22 @@ class Grid:
         if not 0 <= top <= len(text):
             raise InputError(f"{path} has no line {top}")
         self.header = self.row(top, "" if kept[top - 1] else "# ") if top else None
-        self.width = head.width if self.header is None else len(self.header)
         #: The line of each row.
         self.lines = lines[lines > (top or head.last_title)]
         if not len(self.lines):
             raise InputError(f"{path} has no rows of data")
+        # R's write.table begins each row with its name, and leaves that column out of the header.
+        lacks_name = self.header is not None and len(self.header) == head.width - 1
+        cuts = [text[int(line) - 1].count(self.cut) for line in (top, self.lines[0])]
+        if has_row_names := lacks_name and cuts[0] < cuts[1]:
+            self.header = ["", *(self.header or ())]
+        self.width = head.width if self.header is None else len(self.header)
         self.cells = self._cells(text.gather(self.lines - 1))
+        if has_row_names and not _are_row_names(self.column(0)):
+            raise InputError(
+                f"{path}, line {top}: the header has {self.width - 1} names, but the rows have"
+                f" {self.width} cells, and their first cells are not row names. {_SHORT_HEADER}"
+            )
         left_out = (~kept).arg_true()
         others = text.gather(left_out)
         is_row = others.str.count_matches(self.cut, literal=True) + 1 == self.width
@@ -95,9 +106,17 @@ class Grid:
         for row in np.flatnonzero(counts != self.width)[:1].tolist():
             shown = shortened(rows[row].replace(self.cut, self.separator))
             others = "the other rows have" if self.header is None else "the header has"
+            is_short = self.header is not None and row == 0 and counts[0] > self.width
             raise InputError(
                 f"{self.path}, line {self.lines[row]}: {shown!r} has {counts[row]}"
                 f" cell{'s' * int(counts[row] != 1)}, but {others} {self.width}"
-                + (". If there is none, give --header 0" if self.header and row == 0 else "")
+                + f". {_SHORT_HEADER}"
+                * bool(is_short)
             )
         return pl.concat(chunk.explode() for chunk in split.get_chunks())
+
+
+def _are_row_names(cells: pl.Series) -> bool:
+    """They are distinct words or whole numbers. R names a repeat of row 7 "7.1"."""
+    fractions = cells.str.contains(r"^[-+]?\d*[.,]\d").sum()
+    return cells.is_unique().all() and fractions < len(cells) / 2

@@ -1,6 +1,7 @@
 """LIBSVM text: on each line a target, and then index:value for each feature that is not 0."""
 
 import re
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from erm_dual.files import cells
 from erm_dual.files.data import MOST_FEATURES, Data, Layout, Reading
 
 _PAIRS = r"^\s*(\S+\s+)?(qid:\d+\s+)?[-+]?\d+: *[^\s;:,]*(,\d+)?(\s+\S+:|\s+[^\s\d]\S*$|\s*#|\s*$)"
+#: The comment that scikit-learn's dump_svmlight_file writes above the rows.
+_STATED_BASE = re.compile(r"(?i)\s*#\s*column indices are (zero|one)-based")
 
 
 def is_libsvm(lines: pl.Series) -> bool:
@@ -22,6 +25,7 @@ def is_libsvm(lines: pl.Series) -> bool:
 
 
 def read_libsvm(path: str, rows: pl.Series, reading: Reading) -> Data:
+    stated = _stated_base(rows)
     if rows.str.contains(r"#|qid:|: |  |[^\S ]").any():
         rows = rows.str.replace_all(r"#.*|\sqid:\d+", "").str.replace_all(r"(:)\s+", "$1")
         rows = rows.str.replace_all(r"\s{2,}|[^\S ]", " ")
@@ -43,14 +47,24 @@ def read_libsvm(path: str, rows: pl.Series, reading: Reading) -> Data:
         cause = _complaint(token, allowed[entry], values[entry])
         raise InputError(f"{path}, line {lines[row]}, at {cells.shortened(token)!r}: {cause}")
     columns = indices.to_numpy()
-    base = _index_base(path, columns, indptr, lines, reading)
+    base, source = _index_base(path, columns, stated, reading)
+    if columns.min(initial=1) < base:
+        raise InputError(
+            f"{path}, line {lines[_row_of(int(columns.argmin()), indptr)]}: there is a feature"
+            f" index 0, but {source} says that they start at 1. Give --index-base 0 for each file"
+            " that starts at 0"
+        )
     width = int(columns.max(initial=base)) + 1 - base
     X = sp.csr_array((values.to_numpy(writable=True), columns - base, indptr), (len(rows), width))
     _require_distinct(path, X, lines, base)
-    return Data(path, X, y, Layout(width, index_base=base), lines=lines)
+    is_doubtful = source is None and base == 1 and reading.like and reading.like.width != width
+    notes = ["indices are taken to start at 1; --index-base 0 changes that"] if is_doubtful else []
+    return Data(path, X, y, Layout(width, index_base=base), lines=lines, notes=notes)
 
 
 def _targets(path: str, labels: pl.Series, lines: NDArray[Any], reading: Reading) -> NDArray[Any]:
+    for row in labels.str.contains(",", literal=True).arg_true()[:1]:
+        raise InputError(f"{path}, line {lines[row]}: {cells.several_labels(labels[row])}")
     for line in lines[labels.is_null().to_numpy()][:1]:
         raise InputError(f"{path}, line {line}: there is no target before the first index:value")
     values = labels.cast(pl.Float64, strict=False)
@@ -78,20 +92,34 @@ def _row_of(entry: int, indptr: NDArray[Any]) -> int:
     return int(indptr.searchsorted(entry, side="right")) - 1
 
 
+def _stated_base(rows: pl.Series) -> int | None:
+    for comment in takewhile(lambda row: row.lstrip()[:1] in ("", "#"), rows[:100]):
+        if found := _STATED_BASE.match(comment):
+            return int(found[1].lower() == "one")
+    return None
+
+
 def _index_base(
-    path: str, indices: NDArray[Any], indptr: NDArray[Any], lines: NDArray[Any], reading: Reading
-) -> int:
-    """The base that was asked for, or that of the training data; else 1, unless there is a 0."""
-    base, has_zero = reading.index_base, indices.min(initial=1) == 0
-    if base is None and reading.like is not None:
-        base = reading.like.index_base
-    if base == 1 and has_zero:
-        source = "--index-base says that they" if reading.index_base else "those of the model"
-        raise InputError(
-            f"{path}, line {lines[_row_of(int(indices.argmin()), indptr)]}: there is a feature"
-            f" index 0, but {source} start at 1. Give --index-base 0 for each file that starts at 0"
-        )
-    return int(not has_zero) if base is None else base
+    path: str, indices: NDArray[Any], stated: int | None, reading: Reading
+) -> tuple[int, str | None]:
+    """The index of the first feature, and what says so. By default it is 1, unless 0 occurs."""
+    like, has_zero = reading.like, indices.min(initial=1) == 0
+    if reading.index_base is not None:
+        return reading.index_base, "--index-base"
+    if stated == 0 and like is not None and like.index_base == 1:
+        # The training file may have started at 0 too, and only have left its first column empty.
+        width = indices.max(initial=0) + 1
+        if width > like.width or (width < like.width and not has_zero):
+            raise InputError(
+                f"{path} says that its indices start at 0, but the model's training file was read"
+                " as starting at 1. Give --index-base 1 if both files number their features in"
+                " the same way, and --index-base 0 if they do not"
+            )
+    if stated is not None:
+        return stated, "the file's comment"
+    if like is not None and like.index_base is not None:
+        return like.index_base, "the model"
+    return int(not has_zero), None
 
 
 def _require_distinct(path: str, X: Any, lines: NDArray[Any], base: int) -> None:

@@ -14,7 +14,7 @@ _TABLE_OPTIONS = ("ignore", "one_hot", "header", "separator", "decimal")
 
 
 def read_data(path: str, reading: Reading) -> Data:
-    """A data set from LIBSVM text, a table or a .npz file, which are told apart by content."""
+    """A data set from LIBSVM text, a table, ARFF or a .npz file, told apart by their content."""
     content = read_bytes(path)
     if archives.is_archive(content):
         _refuse(path, "a NumPy file", reading, *_TABLE_OPTIONS, "index_base")
@@ -27,8 +27,12 @@ def read_data(path: str, reading: Reading) -> Data:
     if libsvm.is_libsvm(text):
         _refuse(path, "LIBSVM text", reading, *_TABLE_OPTIONS, "target", "weights")
         return libsvm.read_libsvm(path, text, reading)
+    from erm_dual.files import arff
     from erm_dual.files.tables import read_table
 
+    if arff.is_arff(text):
+        _refuse(path, "an ARFF file", reading, "header", "separator", "decimal")
+        return arff.read_arff(path, text, reading)
     return read_table(path, text, reading)
 
 

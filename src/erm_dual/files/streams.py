@@ -23,6 +23,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 LARGEST_FILE = 2**32
 #: Beyond this many bytes, a compressed file is measured before it is kept.
 _UNMEASURED = 2**27
+_PART = 2**20  # bytes that are read from a pipe at a time
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -45,8 +46,7 @@ def read_bytes(path: FilePath) -> bytes:
     _require_path(path)
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as stream:
-            require_size(path, 0 if path == "-" else os.stat(path).st_size)
-            content = stream.read()
+            content = _within_limit(path, stream, os.stat(0 if path == "-" else path).st_size)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if packing := next(filter(content.startswith, _DECOMPRESSORS), None):
@@ -54,6 +54,16 @@ def read_bytes(path: FilePath) -> bytes:
     if content in (b"", codecs.BOM_UTF8):
         raise InputError(f"{path} holds no data: it is empty")
     return content
+
+
+def _within_limit(path: FilePath, stream: IO[bytes], known_size: int) -> bytes:
+    """A pipe or a device does not know its size, so it is counted as it is read."""
+    require_size(path, known_size)
+    parts, step = list[bytes](), known_size + _PART
+    while not parts or len(parts[-1]) == step:
+        parts.append(stream.read(step))
+        require_size(path, (len(parts) - 1) * step + len(parts[-1]))
+    return b"".join(parts)
 
 
 def _decompressed(path: FilePath, content: bytes, decompressor: Callable[..., Any]) -> bytes:
