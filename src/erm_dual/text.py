@@ -1,7 +1,19 @@
 """The layout of everything that prints."""
 
 import html
+import re
 from collections.abc import Sequence
+
+#: The control characters of ASCII and Latin-1, the line and paragraph separators, the marks that
+#: change the direction of text, and surrogates, which UTF-8 cannot hold.
+_CONTROLS = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def escaped(text: str) -> str:
+    """One line that a terminal only shows: each control character is spelled as in Python."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Printable:

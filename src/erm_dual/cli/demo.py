@@ -21,13 +21,15 @@ def run(options: Namespace) -> int:
 
     X, y = load_breast_cancer(return_X_y=True)
     svm = soft_margin_svm((X - X.mean(axis=0)) / X.std(axis=0), y, C=1.0, intercept=True)
-    print("Wisconsin breast cancer data (Wolberg, Street and Mangasarian), standardized.\n")
-    print(primal(svm), dual(svm), sep="\n\n", end="\n\n")
+    output.write("Wisconsin breast cancer data (Wolberg, Street and Mangasarian), standardized.\n")
+    output.write(f"{primal(svm)}\n\n{dual(svm)}\n")
     interior_point = "ecos"
     if interior_point not in installed_solvers():
-        print("ECOS is not installed (it has no wheel for this platform), so Clarabel stands in.\n")
+        output.write(
+            "ECOS is not installed (it has no wheel for this platform), so Clarabel stands in.\n"
+        )
         interior_point = "clarabel"
-    print("Solving; the first run also compiles, for a few seconds.\n", flush=True)
+    output.write("Solving; the first run also compiles, for a few seconds.\n")
     report = cross_check(svm, ["sdca", "osqp", interior_point])
-    print(report, report.best, sep="\n\n")
+    output.write(f"{report}\n\n{report.best}")
     return output.GOOD if report.ok else output.UNDECIDED

@@ -5,11 +5,11 @@ import atexit
 import gc
 import io
 import json
-import os
 import re
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -18,6 +18,7 @@ from erm_dual.errors import Error, InputError
 
 #: Modules with `add_parser(commands)`, which sets a default `run(options) -> exit status`.
 COMMANDS = ("demo", "show", "solve", "predict", "check", "compare", "certify", "suite")
+_WRITE_ERRORS = (InputError, BrokenPipeError)
 
 _EPILOG = """\
 examples:
@@ -26,7 +27,8 @@ examples:
   erm-dual predict model.npz test.csv
   erm-dual solve --help
 
-exit status: 0 proved good, 1 proved bad, 2 bad input, 3 undecided or not converged"""
+exit status: 0 proved good, 1 proved bad, 2 bad input or a failed write,
+3 undecided or not converged"""
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,7 +40,10 @@ class Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")  # also -1e-3 is a value
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}\nSee {self.prog} --help")
+        raise InputError(f"{message}. See {self.prog} --help")
+
+    def print_help(self, file: Any = None) -> None:
+        output.write(self.format_help().rstrip(), file)
 
 
 def parser() -> Parser:
@@ -63,21 +68,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(arguments)
-        sys.stdout.flush()
+        return _run(arguments)
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # the reader, such as head, has left; nor may the exit flush to it
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader, such as head, has left
         return 141
     except (Error, OSError) as error:
         return _fail(arguments, str(error), output.BAD_INPUT)
     except MemoryError as error:
         return _fail(arguments, f"there is not enough memory. {error}", output.BAD_INPUT)
     except Exception as error:  # Python's own status, 1, would claim a proof
-        traceback.print_exc()
+        with suppress(*_WRITE_ERRORS):
+            output.write(traceback.format_exc().rstrip(), sys.stderr)
         return _fail(arguments, f"a fault in erm-dual itself: {error!r}", output.UNDECIDED)
-    return status
 
 
 def _run(arguments: list[str]) -> int:
@@ -86,7 +89,7 @@ def _run(arguments: list[str]) -> int:
     if options.version:
         from importlib.metadata import version
 
-        print("erm-dual", version("erm-dual"))
+        output.write(f"erm-dual {version('erm-dual')}")
         return output.GOOD
     if options.command is None:
         top.print_help(sys.stderr)
@@ -95,7 +98,10 @@ def _run(arguments: list[str]) -> int:
 
 
 def _fail(arguments: list[str], message: str, status: int) -> int:
-    output.note(f"error: {message}")
+    """The status stands even if the message cannot be written."""
+    with suppress(*_WRITE_ERRORS):
+        output.note(f"error: {message}")
     if "--json" in arguments[: [*arguments, "--"].index("--")]:
-        print(json.dumps({"error": message}))
+        with suppress(*_WRITE_ERRORS):
+            output.write(json.dumps({"error": message}))
     return status

@@ -4,21 +4,56 @@ import dataclasses
 import json
 import math
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TextIO
 
 from erm_dual.errors import InputError
+from erm_dual.text import escaped
 
 GOOD, BAD, BAD_INPUT, UNDECIDED = range(4)
 #: The exit status for a solution's status, or for a verdict.
 EXIT = {"optimal": GOOD, "infeasible": BAD, "not_converged": UNDECIDED}
 EXIT |= {"pass": GOOD, "fail": BAD, "undecided": UNDECIDED}
 
+#: The start of what a spreadsheet would run, unless it is a signed number or a sign alone.
+_FORMULA = r"(?![-+][\d.]+\Z)[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20](?!\Z)"
+
+
+def write(text: object, stream: TextIO | None = None) -> None:
+    """Print these lines, by default to standard output. All of a command's output passes here.
+
+    No control character but the newline gets through, and a failure to write is raised at once.
+    """
+    stream, lines = stream or sys.stdout, str(text).split("\n")
+    if not "".join(lines).isprintable():
+        lines = [*map(escaped, lines)]
+    try:
+        print("\n".join(lines), file=stream, flush=True)
+    except OSError as error:
+        # Python flushes again at exit, where a second failure would change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise InputError(f"cannot write the output: {error.strerror}") from error
+
 
 def note(message: str) -> None:
-    print(f"erm-dual: {message}", file=sys.stderr)
+    write(f"erm-dual: {escaped(message)}", sys.stderr)
+
+
+def as_cell(text: str, in_csv: bool = False) -> str:
+    """A label or a name that a spreadsheet takes as one cell of text, and never as a formula.
+
+    A CSV or TSV file keeps control characters, in quotes. Plain text spells them out, and uses
+    quotes only if the text begins with one, or has a formula after a comma or a semicolon.
+    """
+    text = text if in_csv else escaped(text)
+    text = "'" + text if re.match(_FORMULA, text) else text
+    needs_quotes = r'[,;"\t\r\n]|\A\Z' if in_csv else rf'\A"|[,;]{_FORMULA}'
+    return '"' + text.replace('"', '""') + '"' if re.search(needs_quotes, text) else text
 
 
 def require_writable(path: str | None, *inputs: str | None) -> None:
@@ -39,7 +74,7 @@ def require_writable(path: str | None, *inputs: str | None) -> None:
 
 def result(options: Namespace, fields: Mapping[str, Any], text: object) -> None:
     """The fields with --json, and else the text."""
-    print(json.dumps(plain(fields), allow_nan=False) if options.json else text)
+    write(json.dumps(plain(fields), allow_nan=False) if options.json else text)
 
 
 def plain(value: Any) -> Any:

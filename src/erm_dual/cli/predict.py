@@ -40,11 +40,13 @@ def run(options: Namespace) -> int:
     if options.output is not None:
         in_csv = options.output.lower().endswith((".csv", ".tsv"))
         with replacing(options.output) as stream:
-            stream.write(predictions.as_text(column, in_csv).encode())
+            stream.write(
+                f"{predictions.as_text(column, in_csv)}\n".encode(errors="backslashreplace")
+            )
     if options.json or options.output is not None:
         fields = {**figures, "predictions": predicted, "decision_function": scores}
         output.result(options, fields, summary)
     else:
-        print(predictions.as_text(column), end="", flush=True)
+        output.write(predictions.as_text(column))
         output.note(summary)
     return output.GOOD

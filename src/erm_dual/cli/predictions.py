@@ -1,10 +1,8 @@
 """Fits a file's rows to a saved model, and scores and writes the predictions."""
 
-import csv
-import io
-import re
 from argparse import Namespace
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,9 +32,6 @@ def matched(options: Namespace, saved: SavedSolution) -> tuple[Model, Data]:
         return model, data
     # LIBSVM text leaves out zeros. So a feature that only one of the two files has is 0 in the
     # other: it has no weight in a linear model, but it does count in a kernel's distances.
-    is_guess = like.index_base is options.index_base is None and data.layout.index_base == 1
-    if is_guess and width != trained:
-        output.note(f"{data.path}: indices are taken to start at 1; --index-base 0 changes that")
     if width > trained:
         output.note(f"{data.path} has {width} features; the training data had {trained}")
         if model.rows is not None:
@@ -85,9 +80,6 @@ def as_text(column: NDArray[Any], in_csv: bool = False) -> str:
     if column.dtype.kind == "f" and (np.abs(column) < 2**53).all() and not (column % 1).any():
         column = column.astype(np.int64)
     cells = map(str, column.tolist())
-    if not in_csv or column.dtype.kind in "fiub":
-        return "\n".join(cells) + "\n"
-    # A spreadsheet would run a label that begins like a formula.
-    rows = ([re.sub(r"^(?=[-+=@].)", "'", cell)] for cell in cells)
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    if column.dtype.kind not in "fiub":
+        cells = map(cache(partial(output.as_cell, in_csv=in_csv)), cells)
+    return "\n".join(cells)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from erm_dual.cli.output import as_cell
 from erm_dual.files.data import Data
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
-from erm_dual.text import table
+from erm_dual.text import escaped, table
 
 _VALUES = ("status", "backend", "tol", "primal_value", "dual_value", "gap", "relative_gap")
 _POINT = ("w", "coef", "intercept", "alpha", "support", "multipliers")
@@ -17,12 +18,14 @@ def solution_text(solution: Solution, data: Data) -> str:
     w, witness = solution.w, solution.witness
     if witness is not None and data.lines is not None and len(witness.rows) <= _MOST_SHOWN:
         lines = ", ".join(map(str, data.lines[witness.rows]))
-        return f"{solution}\nThese rows are lines {lines} of {data.path}."
+        return f"{solution}\nThese rows are lines {lines} of {escaped(data.path)}."
     if witness is not None or w is None or len(w) > _MOST_SHOWN:
         return str(solution)
     first = data.layout.index_base or 0
     names = data.layout.feature_names or range(first, first + len(w))
-    rows = [[str(name), f"{weight + 0.0: .6g}"] for name, weight in zip(names, w, strict=True)]
+    rows = [
+        [as_cell(str(name)), f"{weight + 0.0: .6g}"] for name, weight in zip(names, w, strict=True)
+    ]
     return f"{solution}\n\n{table(['feature', ' w'], rows)}"
 
 

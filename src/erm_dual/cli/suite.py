@@ -6,7 +6,7 @@ from typing import Any
 
 from erm_dual.cli import output
 from erm_dual.cli.options import Names, add_command, given
-from erm_dual.text import table
+from erm_dual.text import escaped, table
 
 _CONDITIONS = {
     "loss": "cases with one of these losses",
@@ -79,7 +79,7 @@ def _export(options: Namespace) -> int:
     from erm_dual.suite import export
 
     names = [case.name for case in export(options.folder, **given(options, *_CONDITIONS))]
-    text = f"Wrote {len(names)} cases to {options.folder}"
+    text = f"Wrote {len(names)} cases to {escaped(options.folder)}"
     output.result(options, {"folder": options.folder, "cases": names}, text)
     return output.GOOD
 
@@ -90,7 +90,7 @@ def _run(options: Namespace) -> int:
 
     def show(outcome: Outcome) -> None:
         if outcome.status != "skipped" and not options.json:
-            print(outcome, flush=True)
+            output.write(outcome)
 
     output.require_writable(options.junit, *options.program)
     settings = {"tol": options.tol, "time_limit": options.time_limit, "progress": show}
