@@ -97,6 +97,41 @@ def test_options_state_the_problem_that_python_does(run, arguments, settings):
     assert (found["w"] is None) == (found["coef"] is not None) == ("kernel" in settings)
 
 
+@pytest.mark.parametrize("kernel", ["", "--kernel linear", "--kernel rbf", "--kernel precomputed"])
+def test_a_model_file_holds_nothing_by_row_unless_asked_and_can_be_certified(run, kernel):
+    rows, labels = np.vstack([X, X[:3]]), np.append(Y, Y[:3])
+    np.savez("train.npz", X=rows @ rows.T if "pre" in kernel else rows, y=labels)
+    problem = f"train.npz --svm soft --intercept {kernel}"
+    solved = run(f"solve {problem} --tol 1e-9 -o whole --keep-dual --json").json
+    run(f"solve {problem} --tol 1e-9 -o small")
+    whole, small = ed.load("whole"), ed.load("small")
+    assert whole.alpha.tolist() == solved["alpha"]
+    assert (small.coef, small.alpha, small.support, small.multipliers) == (None, None, None, {})
+    by_row = [name for name, array in np.load("small").items() if array.shape[:1] == (43,)]
+    assert by_row == ["model.weights"] * ("pre" in kernel)  # which prediction needs
+    assert (small.status, small.relative_gap) == ("optimal", solved["relative_gap"])
+    assert run("predict small train.npz --json").json == run("predict whole train.npz --json").json
+    for name in ("small", "whole"):
+        assert run(f"certify {problem} --model {name}").status == 0
+        assert run(f"certify {problem} --model {name} --C 0.01").status == 1
+
+
+def test_a_model_is_certified_only_on_its_own_rows_columns_and_kernel(run):
+    run("solve data.csv --svm soft --kernel rbf --gamma 1 -o model")
+    frame = pd.read_csv("data.csv", dtype=str)
+    others = {
+        "": frame[::-1],
+        "not a row of DATA": frame.assign(a=frame.b),
+        "has the features": frame[["b", "a", "c", "kind"]],
+        "has the labels": frame.replace("no", "nay"),
+    }
+    for message, other in others.items():
+        other.to_csv("other", index=False)
+        result = run("certify other --svm soft --kernel rbf --gamma 1 --model model")
+        assert (result.status, message in result.err) == (2 if message else 0, True)
+    assert "has the kernel RBF(gamma=1.0)" in run("certify data.csv --svm soft --model model").err
+
+
 def test_regression_is_scored_by_its_errors(run):
     run("solve data.csv --target a --one-hot kind --loss squared --C 1 --tol 1e-13 -o model")
     A = np.column_stack([X[:, 1:], Y < 0, Y > 0])
@@ -200,6 +235,7 @@ def test_show_check_and_compare(run):
         ("solve data.csv --svm soft --weights a", f"line {X[:, 0].argmin() + 2}: sample_weight"),
         ("solve data.svm --svm soft -o data.svm", "will not write over"),
         ("solve data.svm --svm soft -o absent/model", "no folder absent"),
+        ("solve data.svm --svm soft --keep-dual", "goes with -o"),
         ("predict data.npz data.svm", "not a model"),
         ("predict data.csv data.svm", "not a model"),
         ("compare data.svm --svm soft --plot race", "must end in .png"),

@@ -9,6 +9,8 @@ import json
 import os
 import random
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,7 @@ from test_reading import npz
 import erm_dual as ed
 from erm_dual.files.answers import read_answer
 from erm_dual.files.data import Reading
-from erm_dual.files.libsvm_models import read_model
+from erm_dual.files.libsvm_models import parse_model
 from erm_dual.files.reading import read_data
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 40))
@@ -67,6 +69,16 @@ def accepted(read, content, path):
     assert all(path.name in message and len(message) < 1000 for message in refusals)
 
 
+def also_read_by(peer, copies):
+    """Those of the accepted copies that the peer reads too, each with both results."""
+    both = []
+    for copy, ours in copies:
+        with suppress(ValueError, OverflowError):
+            both.append((copy, ours, peer(copy)))
+    assert both
+    return both
+
+
 def data_in(path):
     return read_data(path, Reading())
 
@@ -83,12 +95,14 @@ def test_no_whole_row_of_a_table_is_lost_or_changed(name, tmp_path):
 
 
 def test_libsvm_text_agrees_with_scikit_learn_wherever_both_read_it(tmp_path):
+    def scikit_learn(copy):
+        return load_svmlight_file(io.BytesIO(copy.replace(b"\r", b"\n")))
+
     dump_svmlight_file(X * (X > -0.5), Y, stream := io.BytesIO(), zero_based=False)
-    for copy, data in accepted(data_in, stream.getvalue(), tmp_path / "rows"):
-        with suppress(ValueError, OverflowError):
-            rows, y = load_svmlight_file(io.BytesIO(copy.replace(b"\r", b"\n")))
-            assert (rows != data.X).nnz == 0, copy
-            assert_array_equal(data.y.astype(float), y)
+    copies = accepted(data_in, stream.getvalue(), tmp_path / "rows")
+    for copy, data, (rows, y) in also_read_by(scikit_learn, copies):
+        assert_array_equal(data.X.toarray(), rows.toarray(), str(copy), strict=True)
+        assert_array_equal(data.y.astype(float), y)
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse", "gzip"])
@@ -115,7 +129,7 @@ def test_a_saved_solution_is_loaded_whole_or_not_at_all(kernel, tmp_path):
 @pytest.mark.parametrize("text", [LINEAR, RBF], ids=["liblinear", "libsvm"])
 def test_a_model_file_gives_finite_numbers(text, tmp_path):
     def coefficients(path):
-        model = read_model(path)
+        model = parse_model(path, Path(path).read_bytes())
         return model.w if text is LINEAR else model.coef_by_row(training_rows, None, 1)
 
     training_rows = np.vstack([random_data("hinge", n=40, d=3)[0]] * 2)
@@ -124,10 +138,18 @@ def test_a_model_file_gives_finite_numbers(text, tmp_path):
         assert np.isfinite(found).all()
 
 
-@pytest.mark.parametrize("written", [json.dumps, lambda w: json.dumps({"w": w}), np.array])
+@pytest.mark.parametrize("written", [json.dumps, lambda w: json.dumps({"w": w})])
 def test_an_answer_that_is_json_is_read_as_json(written, tmp_path):
-    content = str(written(X[0].tolist())).encode()
-    for copy, answer in accepted(lambda path: read_answer(path, "w"), content, tmp_path / "answer"):
-        with suppress(ValueError):
-            expected = json.loads(copy, parse_int=float)
-            np.testing.assert_equal(answer, expected if "{" in str(expected) else {"w": expected})
+    content = written(X[0].tolist()).encode()
+    copies = accepted(partial(read_answer, name="w"), content, tmp_path / "answer")
+    for _, answer, expected in also_read_by(partial(json.loads, parse_int=float), copies):
+        np.testing.assert_equal(answer, expected if isinstance(expected, dict) else {"w": expected})
+
+
+def test_a_vector_as_numpy_prints_it_gives_the_numbers_between_its_brackets(tmp_path):
+    def split(copy):
+        return [float(word) for word in copy.strip().strip(b"[]").replace(b",", b" ").split()]
+
+    copies = accepted(partial(read_answer, name="w"), str(X[0]).encode(), tmp_path / "answer")
+    for copy, answer, expected in also_read_by(split, copies):
+        assert_array_equal(answer["w"], expected, str(copy))

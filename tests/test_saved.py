@@ -190,6 +190,26 @@ def test_files_of_version_1_are_still_read():
     assert (rbf.w, rbf.layout.index_base) == (None, 1)
 
 
+def test_files_of_release_0_3_open_whole(path):
+    """Never write these files anew. The expected scores are those that 0.3.0 gave."""
+    rows = np.array([[0.189, -0.523, -0.413], [-2.441, 1.8, 1.144]])
+    expected = {
+        "bounded": (rows, [0.05005838639001509, -1.7520611239444361]),
+        "svm": (rows, [0.999999751517851, -0.9999994215398325]),
+        "table": (np.hstack([rows, [[1, 0]] * 2]), [0.8698400476240027, -7.102645905785649]),
+    }
+    for name, (X, scores) in expected.items():
+        loaded = ed.load(old := VERSION_1 / f"{name}.model")
+        assert_allclose(loaded.decision_function(X), scores, rtol=1e-12)
+        assert (loaded.status, loaded.alpha.shape) == ("optimal", (45,))
+        loaded.save(path)
+        before, after = dict(np.load(old)), dict(np.load(path))
+        assert json.loads(after.pop("header").item()) == json.loads(before.pop("header").item())
+        np.testing.assert_equal(after, before)
+    mu = ed.load(VERSION_1 / "bounded.model").multipliers["penalty"]
+    assert_allclose(mu, [0.01, -0.67803892, 0.01])
+
+
 def test_results_print_as_text_and_as_escaped_html(solution, path):
     solution.save(path)
     for shown in (solution, solution.kkt, ed.load(path)):

@@ -39,7 +39,8 @@ def add_parser(commands: Any) -> None:
     add(
         "--model",
         metavar="FILE",
-        help="a LIBSVM or LIBLINEAR model. It states the loss, kernel and intercept, but not C",
+        help="a model from solve -o, with the problem stated as for solve; or one of LIBSVM or"
+        " LIBLINEAR, which states the loss, kernel and intercept, but not C",
     )
     add_problem(parser)
     add = parser.add_argument_group("the verdict").add_argument

@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual.arrays import Floats, Matrix
 from erm_dual.cli import output
 from erm_dual.cli.inputs import state_problem
 from erm_dual.errors import InputError
 from erm_dual.files.answers import read_answer
-from erm_dual.files.libsvm_models import KernelModel, LinearModel, read_model
+from erm_dual.files.archives import is_archive
+from erm_dual.files.libsvm_models import KernelModel, LinearModel, parse_model, row_keys
+from erm_dual.files.saved import parse_saved
+from erm_dual.files.streams import read_bytes
+from erm_dual.kernels import Linear
+from erm_dual.model import Model
 from erm_dual.problem import Problem, checks
 from erm_dual.validation.bias import with_penalized_intercept
 
@@ -24,7 +30,11 @@ def read_claim(options: Namespace) -> Claim:
         raise InputError("give one answer: --w, --alpha or both; or --answer; or --model")
     if options.b is not None and options.w is None:
         raise InputError("--b goes with --w")
-    return _from_vectors(options) if options.model is None else _from_model(options)
+    if options.model is None:
+        return _from_vectors(options)
+    if is_archive(content := read_bytes(options.model)):
+        return _from_saved(options, parse_saved(options.model, content).require_model())
+    return _from_model(options, parse_model(options.model, content))
 
 
 def _from_vectors(options: Namespace) -> Claim:
@@ -75,8 +85,43 @@ def _as_alpha(problem: Problem, given: Any, convention: str) -> Any:
     return np.divide(given, factor, np.zeros(len(factor)), where=factor != 0)
 
 
-def _from_model(options: Namespace) -> Claim:
-    model = read_model(options.model)
+def _from_saved(options: Namespace, model: Model) -> Claim:
+    """One of our own models. With the linear kernel it holds w, so that kernel counts as none."""
+    if str(options.kernel).lower() == "linear":
+        options = Namespace(**vars(options) | {"kernel": None})
+    problem, data = state_problem(options)
+    facts = {
+        "kernel": (None if isinstance(model.kernel, Linear) else model.kernel, problem.kernel),
+        "labels": (output.plain(model.classes), output.plain(problem.classes)),
+        "number of features": (model.columns, data.X.shape[1]),
+    }
+    if model.feature_names and data.layout.named:
+        facts["features"] = (model.feature_names, data.layout.feature_names)
+    for name, (saved, stated) in facts.items():
+        if saved != stated:
+            raise InputError(
+                f"{options.model} has the {name} {saved!r}, but the problem has {stated!r}."
+                " Give the data and the options that the model was trained with"
+            )
+    w = model.weights if model.rows is None else _coef_by_row(options.model, model, problem.X)
+    return problem, (w, model.intercept, None)
+
+
+def _coef_by_row(path: str, model: Model, X: Matrix) -> Floats:
+    """Equal rows have the same kernel values, so any one of them can take a coefficient."""
+    rows, coef = {key: row for row, key in enumerate(row_keys(X))}, np.zeros(X.shape[0])
+    for key, weight in zip(row_keys(model.rows), model.weights, strict=True):
+        if key in rows:
+            coef[rows[key]] += weight
+        elif weight:
+            raise InputError(
+                f"{path} has a support vector that is not a row of DATA."
+                " Give the data that the model was trained on"
+            )
+    return coef
+
+
+def _from_model(options: Namespace, model: LinearModel | KernelModel) -> Claim:
     problem, data = state_problem(_completed(options, model))
     sign = 1.0
     if model.labels is not None:

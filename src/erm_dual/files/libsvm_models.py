@@ -16,7 +16,6 @@ from erm_dual.errors import InputError
 from erm_dual.files.cells import lines_of, shortened
 from erm_dual.files.data import Reading
 from erm_dual.files.libsvm import read_libsvm
-from erm_dual.files.streams import read_bytes
 
 _LOSSES = {
     "c_svc": "hinge",
@@ -42,6 +41,7 @@ _KERNELS = {
     "polynomial": ("gamma", "degree", "coef0"),
     "precomputed": (),
 }
+_DIGITS = 8  # that LIBSVM keeps of each entry of a support vector
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,10 @@ class KernelModel:
         vectors = read_libsvm(self.path, pl.Series(self.lines), reading)
         assert vectors.y is not None
         rows = defaultdict(list)
-        for row, key in enumerate(_as_written(X)):
+        for row, key in enumerate(row_keys(X, _DIGITS)):
             rows[key, 0 if signs is None else signs[row]].append(row)
-        for k, (key, value) in enumerate(zip(_as_written(vectors.X), vectors.y, strict=True)):
+        keys = row_keys(vectors.X, _DIGITS)
+        for k, (key, value) in enumerate(zip(keys, vectors.y, strict=True)):
             if not (equal := rows[key, 0 if signs is None else np.sign(value)]):
                 raise InputError(
                     f"{self.path}, {vectors.place(k)}: DATA has no row for this support vector."
@@ -88,15 +89,15 @@ class KernelModel:
         return coef
 
 
-def _as_written(X: Matrix) -> Iterator[tuple[bytes, str]]:
-    """Each row with the eight digits that LIBSVM keeps of a support vector."""
+def row_keys(X: Matrix, digits: int = 17) -> Iterator[tuple[bytes, str]]:
+    """A key for each row. Rows get the same key if they agree to these digits, by default all."""
     X = sp.csr_array(X, copy=True)
     X.eliminate_zeros()
     X.sort_indices()
     columns = X.indices.astype(np.int64)
     for start, end in pairwise(X.indptr.tolist()):
         values = tuple(X.data[start:end].tolist())
-        yield columns[start:end].tobytes(), "%.8g " * len(values) % values
+        yield columns[start:end].tobytes(), f"%.{digits}g " * len(values) % values
 
 
 class _Header:
@@ -132,8 +133,8 @@ def _number(word: str, place: str) -> float:
     raise InputError(f"{place}: {shortened(word)!r} is not a finite number")
 
 
-def read_model(path: str) -> LinearModel | KernelModel:
-    lines = lines_of(path, read_bytes(path)).to_list()
+def parse_model(path: str, content: bytes) -> LinearModel | KernelModel:
+    lines = lines_of(path, content).to_list()
     header = _Header(path, lines)
     kind = header.word("solver_type") or header.word("svm_type")
     if kind not in _LOSSES:

@@ -18,7 +18,7 @@ from erm_dual.files.data import Layout
 from erm_dual.files.streams import FilePath, read_bytes, replacing, require_size
 from erm_dual.losses import Loss
 from erm_dual.model import Model
-from erm_dual.text import Printable, table
+from erm_dual.text import Printable, escaped, table
 
 FORMAT, VERSION = "erm_dual.solution", 1
 _TEXTS = ("status", "backend", "description")
@@ -28,7 +28,11 @@ _VECTORS = ("w", "coef", "alpha", "support")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SavedSolution(Printable):
-    """What `load` returns. Its attributes are those of the `Solution` that was saved."""
+    """What `load` returns. Its attributes are those of the `Solution` that was saved.
+
+    `coef`, `alpha` and `support` are None, and `multipliers` is empty, if the file is from
+    `erm-dual solve -o` without `--keep-dual`.
+    """
 
     status: str
     backend: str
@@ -63,6 +67,13 @@ class SavedSolution(Printable):
         if model is not None and layout is not None and layout.named:
             model = replace(model, feature_names=layout.feature_names)
         return cls(**fields, model=model, layout=layout)
+
+    def without_dual(self) -> Self:
+        """Only the model and the summary of its proof.
+
+        The rest has an entry for each training row, which gives away its label or its residual.
+        """
+        return replace(self, coef=None, alpha=None, support=None, multipliers={})
 
     @property
     def gap(self) -> float:
@@ -108,7 +119,7 @@ class SavedSolution(Printable):
             write(stream, header=np.array(text.encode()), **arrays)
 
     def __str__(self) -> str:
-        headline = f"saved, {self.status}: {self.description}, by {self.backend}"
+        headline = escaped(f"saved, {self.status}: {self.description}, by {self.backend}")
         if self.witness is not None:
             return f"{headline}\n{self.witness}"
         rows = [
@@ -128,7 +139,12 @@ def load(path: FilePath, *, loss: Loss | None = None, kernel: Any = None) -> Sav
         loss: a loss of your own, if it overrides `prediction`. A file cannot hold code.
         kernel: likewise, a kernel or a function of your own.
     """
-    content = read_bytes(path)
+    return parse_saved(path, read_bytes(path), loss, kernel)
+
+
+def parse_saved(
+    path: FilePath, content: bytes, loss: Loss | None = None, kernel: Any = None
+) -> SavedSolution:
     arrays = archives.read_arrays(path, content) if archives.is_archive(content) else {}
     try:
         header = json.loads(arrays.pop("header").item()) if "header" in arrays else {}
