@@ -198,6 +198,8 @@ def test_what_pandas_writes_is_read_to_the_last_bit(
         ("a y\n1 5 1\n1 6 0\n", "line 1: the header has 2 names.*not row names. Name every"),
         ("größe,b\n" + BODY.replace("-3", "-3.5"), "line 1: the header has 2 names"),
         ("a,b,\n1,5,1\n2,6,0\n", "line 2.*3 cells, but the header has 2. Name every column"),
+        (from_r(" ").replace("\n", "\n\n"), "line 1 may or may not be the header"),
+        (CLEAN + "#DIV/0!,,\n", "line 6, column 'größe': '#DIV/0!' is a missing"),
         (ARFF.replace("0.625", "?"), r"line 13, column 'b': '\?' is a missing"),
         (ARFF.replace("7,8,", "7,"), "line 14: there are 2 values, but 3 attributes"),
         (ARFF.replace("@Attribute", "@Atribute"), "line 10: there are 3 values, but 2 attributes"),
@@ -269,6 +271,7 @@ def test_options_settle_what_is_ambiguous(read):
     assert read("0,1,2,3\n5,6,7,1\n", header=0).y.tolist() == [3, 1]
     assert read("0,1,2,3\n5,6,7,1\n", header=1).y.tolist() == [1]
     assert read("1 5;2 5\n3 5;4 5\n", separator=" ", ignore=["2"]).X.tolist() == [[1], [3]]
+    assert read(from_r(" ").replace("\n", "\n\n"), header=1).X.tolist() == X
     assert read("0,1,2,kind\n5,6,7,1\n").y.tolist() == [1]
     assert read("400,410,420,fat\n5,6,7,1\n", target="fat").y.tolist() == [1]
     assert read("x,y\n1,да\n2,нет\n".encode("cp1251"), encoding="cp1251").y[1] == "нет"
@@ -484,6 +487,8 @@ def test_vectors_and_matrices(tmp_path):
     for saved in (pd.Series([1.5, 2]), pd.DataFrame(X)):
         saved.to_csv(path := tmp_path / "pandas")
         assert read_array(str(path)).tolist() == saved.to_numpy().tolist()
+    path.write_text('"x"\n"1" 1.5\n"2" 2\n')  # from R's write.table
+    assert read_array(str(path)).tolist() == [1.5, 2]
     path.write_text("feature,w\nage,1\nsize,2\n")
     with pytest.raises(ed.InputError, match=r"line 2.*must hold only numbers"):
         read_array(str(path))

@@ -14,6 +14,8 @@ from erm_dual.files.headers import Head
 
 #: "#" and a space, or "#" and no second cell. A row may begin with "#12" or "#N/A".
 _COMMENT = r"^\s*#([ #]|[^,;\t|]*[,;\t|\s]*$)"
+#: What a spreadsheet writes for a formula that failed. Alone in its row, it is still no comment.
+_ERROR_CELL = r"^#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)"
 #: A comment after a row's last cell, if that is a number, and outside quotes.
 _REMARK = r'((?:^|[{}])\s*"?[-+]?[\d.][-+\d.,eE]*"?)\s+# [^"]*("[^"]*"[^"]*)*$'
 _EMPTY = r'^[,;|"\s\x1a\x1f]*$'
@@ -32,7 +34,7 @@ class Grid:
         self, path: str, text: pl.Series, reading: Reading, known: Collection[str]
     ) -> None:
         self.path = path
-        kept = ~text.str.contains(f"{_COMMENT}|{_EMPTY}")
+        kept = ~text.str.contains(f"{_COMMENT}|{_EMPTY}") | text.str.contains(_ERROR_CELL)
         if not kept.any():
             raise InputError(f"{path} holds no data")
         self.separator = reading.separator or separator_of(text.filter(kept))

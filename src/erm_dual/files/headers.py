@@ -67,10 +67,19 @@ class Head:
         return line
 
     def _short_header(self) -> int:
-        """Several words right above the data are a header with too few names, not a title."""
+        """Several words right above the data are a header with too few names, not a title.
+
+        R writes such a header above rows that begin with their names, and calls a lone vector "x".
+        """
         line = self.last_title
-        is_list = line > 0 and len(self._rows[line]) >= max(min(3, self.width - 1), 2)
-        return line if is_list and line + 1 in self._rows else 0
+        row = self._rows.get(line, [])
+        is_list = len(row) >= max(min(3, self.width - 1), 2) or (row == ["x"] and self.width == 2)
+        if is_list and line + 1 in self._rows:
+            return line
+        for title in takewhile(self._is_title, self._rows):
+            if len(self._rows[title]) == self.width - 1 > 1 and self._begins_with_row_numbers():
+                self._ambiguous(f"line {title}")
+        return 0
 
     def _begins_with_row_numbers(self) -> bool:
         cells = [row[0] for row in self._rows.values() if row[0] and len(row) == self.width]
