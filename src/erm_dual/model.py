@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Matrix, is_chunked
+from erm_dual.arrays import Floats, Matrix, is_chunked, lazy_array, sparse_if_stored_so
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
@@ -18,7 +18,7 @@ from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.kernels.points import Points
 from erm_dual.losses import Loss
 from erm_dual.problem import Problem, checks
-from erm_dual.problem.design import as_design, require_matrix
+from erm_dual.problem.design import as_design, as_rows, require_matrix
 from erm_dual.problem.gram import Gram
 
 
@@ -59,8 +59,11 @@ class Model:
         """The scores f(x). A data frame's columns are matched by name."""
         if is_chunked(X):
             return self._by_blocks(self.decision_function, X, np.dtype(float))
-        X = self._by_name(X)
-        X = X if sp.issparse(X) else checks.real_array("X", X)
+        X = sparse_if_stored_so(self._by_name(X))
+        if self.kernel is not None and (texts := self.kernel.texts(X)) is not None:
+            X = texts
+        elif not sp.issparse(X):
+            X = checks.real_array("X", X)
         require_matrix("X", X.shape)
         if X.shape[1] != self.columns:
             hint = ": one for each training row" * isinstance(self.kernel, Precomputed)
@@ -81,7 +84,7 @@ class Model:
 
     def _scores(self, X: Matrix) -> Floats:
         if self.kernel is not None and self.rows is not None:
-            new = self.kernel.points(as_design(X).matrix, self._points)
+            new = self.kernel.points(as_rows(X, self.kernel).matrix, self._points)
             values = KernelMatrix(self.kernel, self._points, new)
             return values.combine(self.weights) + self.intercept
         if isinstance(X, np.ndarray) and X.flags.f_contiguous and X.dtype == np.float64:
@@ -96,8 +99,7 @@ class Model:
 
     def _by_blocks(self, method: Callable[[Any], Any], X: Any, kind: np.dtype[Any]) -> NDArray[Any]:
         """A lazy Dask array, for a Dask array of rows."""
-        X = self._by_name(X)
-        X = X.to_dask_array() if hasattr(X, "to_dask_array") else X
+        X = lazy_array(self._by_name(X))
         if X.ndim != 2 or X.shape[1] != self.columns:
             raise InputError(f"X has shape {X.shape}, but the problem had {self.columns} columns")
         nothing = np.empty(0, kind)

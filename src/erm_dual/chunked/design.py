@@ -1,5 +1,6 @@
 """X as a Dask array, and each of its blocks as an ordinary problem."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import zip_longest
@@ -7,9 +8,10 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+import scipy.sparse as sp
 from dask.base import get_scheduler
 
-from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
+from erm_dual.arrays import Floats, Indices, Matrix, is_chunked, lazy_array
 from erm_dual.chunked.rounds import add_up
 from erm_dual.errors import InputError
 from erm_dual.problem import Problem, checks
@@ -67,17 +69,21 @@ def chunks_of(problem: Problem) -> ChunkedDesign:
 
 
 def known_shape(collection: Any) -> Any:
-    """A Dask array that knows its chunks' sizes, from any array or data frame of Dask's."""
-    if hasattr(collection, "to_dask_array"):
-        return collection.to_dask_array(lengths=True)
-    return collection.copy().compute_chunk_sizes() if np.isnan(collection.size) else collection
+    """`lazy_array`, with the sizes of its chunks."""
+    array = lazy_array(collection)
+    return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
 
 
 def resident(array: Any) -> Any:
-    """Data that `from_array` put in the graph itself would travel to a cluster in every round."""
-    is_embedded = any(name.startswith("array-") for name in array.dask.layers)
-    has_client = hasattr(get_scheduler(), "__self__")  # the local schedulers are plain functions
-    return array.persist() if is_embedded and has_client else array
+    """Data that `from_array` put in the graph itself would travel to a cluster in every round.
+
+    A NumPy operand, such as the columns' means, is in the graph too, but is far smaller than X.
+    """
+    if not hasattr(get_scheduler(), "__self__"):  # the local schedulers are plain functions
+        return array
+    held = (getattr(node, "value", node) for node in array.__dask_graph__().values())
+    entries = sum(math.prod(x.shape) for x in held if isinstance(x, np.ndarray) or sp.issparse(x))
+    return array.persist() if 2 * entries >= array.size else array
 
 
 def _scores(w: Floats, b: float, X: Matrix) -> Floats:

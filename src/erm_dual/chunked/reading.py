@@ -8,13 +8,16 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Matrix
+from erm_dual.arrays import Floats, Matrix, is_chunked
 from erm_dual.chunked.design import ChunkedDesign, known_shape, resident
+from erm_dual.chunked.pairing import paired
 from erm_dual.chunked.rounds import Largest, add_up
 from erm_dual.errors import InputError
 from erm_dual.problem import checks
 from erm_dual.problem.design import as_design, require_matrix
 from erm_dual.problem.rows import Data
+
+__all__ = ["paired", "read_chunks"]
 
 #: More distinct labels than this are not kept: two is all that a loss takes.
 _MOST_LABELS = 6
@@ -30,7 +33,7 @@ class _Targets:
     @classmethod
     def of(cls, y: NDArray[Any], are_labels: bool) -> "_Targets":
         if are_labels:
-            return cls(checks.sorted_labels(y)[:_MOST_LABELS], True)
+            return cls(checks.sorted_labels(checks.label_array(y))[:_MOST_LABELS], True)
         return cls(np.array([y.min(), y.max()]) if len(y) else y, False)
 
     def __add__(self, other: "_Targets") -> "_Targets":
@@ -41,7 +44,10 @@ def read_chunks(X: Any, y: Any, sample_weight: Any, classification: bool) -> Dat
     X = known_shape(X)
     require_matrix("X", X.shape)
     design = ChunkedDesign(resident(X.rechunk({1: -1})))
-    y = design.chunked(y, "y") if classification else design.aligned(y, "y")
+    if classification:
+        y = design.chunked(y if is_chunked(y) else checks.label_array(y), "y")
+    else:
+        y = design.aligned(y, "y")
     arrays = [design.matrix, y]
     if sample_weight is None:
         weights = da.ones(design.n, chunks=design.matrix.chunks[:1])

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
 from erm_dual.compiled.threads import using_threads
 from erm_dual.errors import InputError
-from erm_dual.estimators import chunks, inputs
+from erm_dual.estimators import chunks, inputs, labels, pickling
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Sample
@@ -24,7 +25,9 @@ from erm_dual.estimators.training import Trainer
 from erm_dual.kernels import Kernel
 from erm_dual.model import finite_scores
 from erm_dual.problem import checks
-from erm_dual.problem.design import Design, as_design
+from erm_dual.problem.columns import by_name, column_names
+from erm_dual.problem.design import Design, as_rows
+from erm_dual.problem.rows import paired
 
 
 class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -53,7 +56,7 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
         Args:
             X: rows by columns: dense, sparse, a data frame or Dask input. For
-                `kernel="precomputed"`, the Gram matrix.
+                `kernel="precomputed"`, the Gram matrix. A kernel function may take a list of texts.
             y: a label or a target for each row.
             sample_weight: a weight >= 0 for each row, or one for all. 0 leaves a row out.
         """
@@ -64,18 +67,23 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         Cs, cores = inputs.values_of_C(self.C), inputs.cores(self)
+        kernel, self._column_names = inputs.kernel(self), column_names(X)
+        statement = inputs.statement(self, Cs, self._column_names)
+        checks.flag("pickle_multipliers", self.pickle_multipliers)
+        X, y, sample_weight = paired(X, y, sample_weight)
         if is_chunked(X):
             if len(Cs) > 1:
                 raise InputError("a list of C cannot go with Dask input: folds pick rows in memory")
             X, y, weights = chunks.arrays(self, X, y, sample_weight)
         else:
+            y = labels.checked(y) if is_classifier(self) else y
             X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
             weights = inputs.weights(sample_weight, len(y))
-        sample, kernel = self._sample(X, y, weights), inputs.kernel(self)
-        trainer = Trainer(inputs.statement(self), inputs.options(self), kernel)
+        sample = self._sample(X, y, weights)
+        trainer = Trainer(statement, inputs.options(self), kernel)
         if not is_chunked(X) and (kernel is not None or len(Cs) > 1 or sample.is_multiclass):
             with using_threads(cores.threads):
-                data = as_design(X)  # checked whole, so that errors name the caller's rows
+                data = as_rows(X, kernel)  # checked whole, so that errors name the caller's rows
                 X, kernel = data.matrix, kernel and kernel.fitted(data.matrix, weights)
                 pays = len(Cs) > 1 or classes_share(sample, kernel)
                 shared = share(data, kernel, pays and self.H is None, cores.cache_size)
@@ -89,6 +97,34 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             trainer = replace(trainer, previous=getattr(self, "_fitted", None))
         self._fitted = self._train(trainer, sample, Cs, cores)[0].with_kernel(kernel, X)
 
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. `loss__delta` or `kernel__gamma` makes a new loss or kernel."""
+        super().set_params(**{key: value for key, value in params.items() if "__" not in key})
+        by_part: dict[str, dict[str, Any]] = {}
+        for key in filter(lambda key: "__" in key, params):
+            part, _, name = key.partition("__")
+            if part in ("loss", "kernel") and not hasattr(getattr(self, part), "set_params"):
+                by_part.setdefault(part, {})[name] = params[key]
+            else:
+                super().set_params(**{key: params[key]})
+        for part, changes in by_part.items():
+            super().set_params(**inputs.nested(self, part, changes))
+        return self
+
+    def _assign(self, name: str, value: Any) -> None:
+        """Replace `coef_` or `intercept_`. Copies of the estimator keep theirs."""
+        model, argument = copy.copy(self._model), f"{name}_"
+        shape = getattr(model, name).shape
+        if name == "coef":
+            value = by_name(argument, value, getattr(self, "_column_names", None))
+        array = checks.real_array(argument, value).astype(np.float64)
+        if array.shape != shape and not (shape[0] == 1 and array.shape == shape[1:]):
+            expected = np.shape(getattr(self, argument))
+            raise InputError(f"{argument} must have the shape {expected}, not {array.shape}")
+        checks.require_finite(argument, array := array.reshape(shape))
+        vars(model)[name] = array
+        self._fitted = model
+
     def _decision(self, model: Fitted, design: Design) -> Floats:
         """A column for each class, or else one."""
         return model.scores(design)
@@ -96,7 +132,7 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _scores(self, X: Any) -> Floats:
         model, X = self._model, inputs.arrays(self, X, reset=False)
         with using_threads(inputs.cores(self).threads), np.errstate(all="ignore"):
-            return finite_scores(self._decision(model, as_design(X)), X)
+            return finite_scores(self._decision(model, as_rows(X, model.kernel)), X)
 
     @property
     def _model(self) -> Fitted:
@@ -111,20 +147,20 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     @property
     def support_(self) -> Indices:
         """The rows of X, in increasing order, that are in the support of any part."""
-        return self._model.support
+        return cast(Indices, _read_only(self._model.support))
 
     @property
     def dual_coef_(self) -> Floats:
         """C s_i alpha_i, with a column for each row in `support_`."""
         dual = self._model.dual_coef
-        return cast(Floats, dual if is_chunked(dual) else dual.toarray())
+        return cast(Floats, _read_only(dual if is_chunked(dual) else dual.toarray()))
 
     @property
     def support_vectors_(self) -> Matrix:
         """X[support_], which only a kernel model keeps."""
         if self._model.support_vectors is None:
             raise AttributeError("support_vectors_ exists only with a kernel that needs the rows")
-        return self._model.support_vectors
+        return _read_only(self._model.support_vectors)
 
     @property
     def kernel_(self) -> Kernel | None:
@@ -133,13 +169,38 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @property
     def certificate_(self) -> Proof:
-        """The status, P, D and the gap; in `.parts`, those of each problem of a multiclass fit."""
+        """The status, P, D and the gap; in `.parts`, those of each problem of a multiclass fit.
+
+        After a write to `coef_` or `intercept_` the status is "modified", and P is NaN.
+        """
         return self._model.proof
 
     @property
     def n_iter_(self) -> int:
         """The passes or steps of the part that took the most, and at least 1."""
         return self._model.proof.iterations
+
+    @property
+    def penalty(self) -> str:
+        """Either "l1" or "l2". It tells SelectFromModel to keep the coefficients that l1 kept."""
+        return "l1" if np.any(self.l1) else "l2"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.state_of(self.__dict__, self.pickle_multipliers)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(pickling.attributes_of(state))
+
+    def __copy__(self) -> Self:
+        """Unlike a pickle, a copy keeps everything."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__)
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        other = memo[id(self)] = object.__new__(type(self))
+        other.__dict__.update(copy.deepcopy(self.__dict__, memo))
+        return other
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -149,3 +210,14 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = inputs.is_precomputed(self)
         return tags
+
+
+def _read_only(array: Any) -> Any:
+    """A view on which a write fails, since it would be lost or would escape the certificate."""
+    if sp.issparse(array):
+        parts = tuple(map(_read_only, (array.data, array.indices, array.indptr)))
+        return type(array)(parts, array.shape)
+    if not is_chunked(array):
+        array = array.view()
+        array.setflags(write=False)
+    return array

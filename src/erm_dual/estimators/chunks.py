@@ -6,9 +6,11 @@ from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
 from erm_dual.arrays import is_chunked
+from erm_dual.estimators import labels
 from erm_dual.estimators.inputs import as_input_errors
 from erm_dual.model import on_block
 from erm_dual.problem.design import require_matrix
@@ -31,8 +33,17 @@ def _design(estimator: Any, X: Any, reset: bool) -> Any:
 def arrays(estimator: Any, X: Any, y: Any, weights: Any, reset: bool = True) -> tuple[Any, ...]:
     """X, y and any weights, with the same chunks. `Problem` checks their values."""
     design = _design(estimator, X, reset)
+    y = design.chunked(labels.checked(y) if is_classifier(estimator) else y, "y")
     weights = None if weights is None else design.aligned(weights, "sample_weight")
-    return design.matrix, design.chunked(y, "y"), weights
+    return design.matrix, y, weights
+
+
+def unnamed(estimator: Any) -> Any:
+    """A copy for predicting from arrays whose columns have been checked."""
+    plain = copy.copy(estimator)
+    vars(plain).pop("feature_names_in_", None)
+    plain.pickle_multipliers = False  # workers have no use for them
+    return plain
 
 
 def by_blocks(method: Method) -> Method:
@@ -43,8 +54,7 @@ def by_blocks(method: Method) -> Method:
         if not is_chunked(X):
             return method(estimator, X)
         estimator._model  # noqa: B018  (it must be fitted)
-        design, plain = _design(estimator, X, reset=False), copy.copy(estimator)
-        vars(plain).pop("feature_names_in_", None)
+        design, plain = _design(estimator, X, reset=False), unnamed(estimator)
         nothing = method(plain, np.zeros((1, design.d)))[:0]
         shape = {"chunks": (design.matrix.chunks[0], *nothing.shape[1:])}
         shape = {"drop_axis": (1,)} if nothing.ndim == 1 else shape

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 
-from erm_dual.arrays import Floats, is_chunked
+from erm_dual.arrays import Floats, Indices, is_chunked
 from erm_dual.errors import InputError
 from erm_dual.estimators import chunks, labels
 from erm_dual.estimators.base import ERMEstimator
@@ -20,6 +20,7 @@ from erm_dual.estimators.parts import Sample, class_parts, duels, log_odds, vote
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss
 from erm_dual.problem.design import Design
+from erm_dual.problem.rows import paired
 from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE
 
 #: Where the expected loss is least, the log-odds are this multiple of the score.
@@ -48,12 +49,13 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         loss: a name such as "hinge" or "logistic", or an object from `erm_dual.losses`. A
             regression loss is fitted to the targets -1 and +1.
         C: the weight of the loss, or a list of values to choose from by cross-validation.
+            With a hinge loss, infinity means the hard margin.
         kernel: None, a name such as "rbf", an object from `erm_dual.kernels`, a function of two
             blocks of rows, or "precomputed".
         fit_intercept: whether there is an intercept. It is never penalized.
         tol: the relative duality gap to prove.
-        gamma, degree, coef0: as in SVC, for a kernel that has them. Any that is set overrides a
-            kernel object's own.
+        gamma, degree, coef0: as in SVC, for a kernel that has them. None leaves the kernel's own,
+            which by default are "scale", 3 and 0. Without a kernel, any other value is an error.
         H, l1, bounds: as in `Problem`. So l1 weighs |w|_1 against the mean loss.
         class_weight: "balanced", or a dict from labels to factors of their rows' weights.
         cv, scoring: as in GridSearchCV, for a list of C.
@@ -62,6 +64,8 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         random_state: the seed of SDCA's order of rows.
         threads: the most cores to use; by default all of them, up to 8.
         cache_size: the most megabytes to spend on a kernel's values.
+        pickle_multipliers: whether the pickle of a linear model keeps `dual_coef_` and `support_`,
+            which reveal the training labels or residuals.
     """
 
     def __init__(
@@ -72,9 +76,9 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         fit_intercept: bool = True,
         tol: float = 1e-6,
         *,
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
+        gamma: float | str | None = None,
+        degree: int | None = None,
+        coef0: float | None = None,
         H: Any = None,
         l1: Any = 0.0,
         bounds: Any = None,
@@ -88,17 +92,17 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         random_state: Any = 0,
         threads: int | None = None,
         cache_size: float = DEFAULT_CACHE_SIZE,
+        pickle_multipliers: bool = False,
     ) -> None:
         self._keep(locals())
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
-        labels.require_no_gaps(y)
-        super()._fit(X, y, sample_weight)
 
     def _sample(self, X: Any, y: Any, weights: Floats | None) -> Sample:
         found, places = labels.encoded(y)
         labels.check_class_weight(self.class_weight, found)
         return Sample(X, places, weights, found)
+
+    def _classes_in(self, sample: Sample) -> Indices:
+        return labels.weighted(sample, self.class_weight)[1]
 
     def _train(
         self, trainer: Trainer, sample: Sample, Cs: Sequence[float], cores: Cores
@@ -142,10 +146,18 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         """A row w for each part. It needs no kernel, or the linear one."""
         return self._model.coef
 
+    @coef_.setter
+    def coef_(self, value: Any) -> None:
+        self._assign("coef", value)
+
     @property
     def intercept_(self) -> Floats:
         """b for each part."""
         return self._model.intercept
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._assign("intercept", value)
 
     @chunks.by_blocks
     def decision_function(self, X: Any) -> Floats:
@@ -161,10 +173,11 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows, by weight, whose label is predicted."""
+        X, y, sample_weight = paired(X, y, sample_weight)
         if is_chunked(X):
-            _, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
-            return float(np.average(self.predict(X) == y, weights=weights))
-        return float(super().score(X, y, sample_weight))
+            X, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
+            return float(np.average(chunks.unnamed(self).predict(X) == y, weights=weights))
+        return float(super().score(X, labels.checked(y), sample_weight))
 
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
     @chunks.by_blocks

@@ -1,13 +1,14 @@
 """What is kept of a fit: enough to predict and to start again, and no row that is not needed."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
 from erm_dual.compiled.jit import kernel
 from erm_dual.estimators.proof import Proof
 from erm_dual.kernels import Kernel, Linear, Precomputed
@@ -23,7 +24,9 @@ class Piece(NamedTuple):
     w: Floats | None  #: None with a kernel
     intercept: float
     support: Indices | None  #: among all of the sample's rows; None for Dask input
-    dual: Any  #: C s_i alpha_i or, with a kernel, coef: on the support, or lazily on all rows
+    #: C s_i alpha_i or, with a kernel, coef: on the support, or lazily on all rows. It is None,
+    #: as the support then is, if a pickle left it out.
+    dual: Any
     proof: Proof
 
     @classmethod
@@ -43,14 +46,20 @@ class Piece(NamedTuple):
         support = support if rows is None else rows[support]
         return cls(solution.w, solution.intercept, support, dual, Proof.of(solution))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Lazy multipliers are left behind, since their graph holds the training rows."""
-        return Piece, tuple(self._replace(dual=None) if self.support is None else self)
+    def gathered(self) -> "Piece":
+        """With lazy multipliers computed, since their graph holds the training rows."""
+        if not is_chunked(self.dual):
+            return self
+        dual = self.dual.compute()
+        return self._replace(support=np.flatnonzero(dual), dual=dual[dual != 0])
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """The solutions of all the parts at one C."""
+    """The solutions of all the parts at one C.
+
+    Prediction reads `coef` and `intercept`, which the user may change. The pieces stay as proved.
+    """
 
     loss: Loss
     C: float
@@ -65,26 +74,38 @@ class Fitted:
         needs_rows = kernel is not None and not isinstance(kernel, Linear | Precomputed)
         return replace(self, kernel=kernel, support_vectors=X[self.support] if needs_rows else None)
 
-    @property
+    @cached_property
     def coef(self) -> Floats:
         if any(piece.w is None for piece in self.pieces.values()):
             raise AttributeError("coef_ exists only with no kernel, or the linear one")
         return np.array([piece.w for piece in self.pieces.values()])
 
-    @property
+    @cached_property
     def intercept(self) -> Floats:
         return np.array([piece.intercept for piece in self.pieces.values()])
 
+    def current_pieces(self) -> dict[str, Piece]:
+        """With the w and b that prediction uses, and with no proof where those were changed."""
+        pieces = dict(self.pieces)
+        for k, (name, piece) in enumerate(self.pieces.items()):
+            w, b = None if piece.w is None else self.coef[k], float(self.intercept[k])
+            if b != piece.intercept or np.any(w != piece.w):
+                pieces[name] = piece._replace(w=w, intercept=b, proof=piece.proof.withdrawn())
+        return pieces
+
     @property
     def proof(self) -> Proof:
-        return Proof.of_all({name: piece.proof for name, piece in self.pieces.items()})
+        return Proof.of_all({name: piece.proof for name, piece in self.current_pieces().items()})
 
     @property
     def _lazy_dual(self) -> Any:
         """For Dask input, a row for each part and a column for each row; otherwise None."""
         first, *_ = pieces = self.pieces.values()
         if first.dual is None:
-            raise AttributeError("the multipliers of Dask input do not survive pickling")
+            raise AttributeError(
+                "dual_coef_ and support_ were left out when this estimator was pickled, since they"
+                " reveal its training data. To keep them, set pickle_multipliers=True beforehand"
+            )
         return np.stack([piece.dual for piece in pieces]) if first.support is None else None
 
     @property
@@ -112,7 +133,7 @@ class Fitted:
         X, first = design.matrix, next(iter(self.pieces.values()))
         if first.w is not None:
             if len(self.pieces) == 1:
-                return design.scores(first.w, first.intercept)[:, None]
+                return design.scores(self.coef[0], float(self.intercept[0]))[:, None]
             return np.asarray(X @ self.coef.T + self.intercept)
         if isinstance(self.kernel, Precomputed):
             products = X[:, self.support] @ self.dual_coef.T

@@ -1,7 +1,9 @@
 """From an estimator's parameters and arrays to what `Problem` and `solve` take."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from inspect import signature
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,16 +11,19 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_random_state, validate_data
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import Floats, is_sparse_frame
 from erm_dual.compiled.threads import default_threads
-from erm_dual.errors import InputError
+from erm_dual.errors import InputError, unknown_name
 from erm_dual.estimators.cores import Cores
 from erm_dual.kernels import Kernel, Precomputed, as_kernel
 from erm_dual.losses import as_loss
 from erm_dual.problem import checks
+from erm_dual.problem.columns import penalty_by_name
+from erm_dual.problem.design import as_design
+from erm_dual.problem.problem import loss_at_infinite_C
 
 _FLOATS = [np.float64, np.float32]
-_KERNEL_DEFAULTS = {"gamma": "scale", "degree": 3, "coef0": 0.0}
+_KERNEL_PARAMETERS = ("gamma", "degree", "coef0")
 
 
 @contextmanager
@@ -35,6 +40,14 @@ def arrays(estimator: Any, *data: Any, **options: Any) -> Any:
     for name, array in zip("Xy", data, strict=False):  # scikit-learn would read under a mask
         if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
             raise InputError(f"{name} has masked (missing) entries")
+    if (texts := _texts(estimator, data[0])) is not None:  # scikit-learn checks a stand-in
+        checked = arrays(estimator, np.zeros(texts.shape), *data[1:], **options)
+        return (texts, checked[1]) if data[1:] else texts
+    if is_sparse_frame(data[0]):  # scikit-learn would ignore its fill values, or make it dense
+        with as_input_errors():
+            validate_data(estimator, *data, skip_check_array=True, reset=options.get("reset", True))
+            X = as_design(data[0]).matrix
+            return arrays(copy.copy(estimator), X, *data[1:], **options | {"reset": True})
     # Whether X is finite is left to the pass that wraps it. But scikit-learn's checks expect NaN
     # to be named before a Gram matrix's wrong shape.
     is_gram = is_precomputed(estimator) and len(data) == 1
@@ -47,6 +60,10 @@ def arrays(estimator: Any, *data: Any, **options: Any) -> Any:
     with as_input_errors():
         skip = not is_gram and _are_ready(*data)
         return validate_data(estimator, *data, skip_check_array=skip, **options)
+
+
+def _texts(estimator: Any, X: Any) -> Any:
+    return as_kernel(estimator.kernel).texts(X) if callable(estimator.kernel) else None
 
 
 def is_precomputed(estimator: Any) -> bool:
@@ -77,7 +94,7 @@ def weights(sample_weight: Any, n: int) -> Floats | None:
 
 def values_of_C(C: Any) -> list[float]:
     listed = np.array(C, dtype=object, ndmin=1)
-    if values := [checks.positive_number("C", value) for value in listed]:
+    if values := [checks.weight_of_loss(value) for value in listed]:
         return values
     raise InputError("C is an empty list")
 
@@ -92,22 +109,48 @@ def cores(estimator: Any) -> Cores:
 
 def kernel(estimator: Any) -> Kernel | None:
     """With whichever of gamma, degree and coef0 it has and the estimator sets."""
+    values = {name: getattr(estimator, name) for name in _KERNEL_PARAMETERS}
+    values = {name: value for name, value in values.items() if value is not None}
     if estimator.kernel is None:
+        for name, value in values.items():
+            raise InputError(
+                f"{name}={value!r} needs a kernel, and without one the model is linear."
+                f" Give kernel={'rbf' if name == 'gamma' else 'poly'!r}, or leave {name} out"
+            )
         return None
     given = as_kernel(estimator.kernel)
-    changes = {
-        name: value
-        for name, default in _KERNEL_DEFAULTS.items()
-        if name in given.parameters and (value := getattr(estimator, name)) != default
-    }
-    return type(given)(**given.parameters | changes) if changes else given
+    changes = {name: value for name, value in values.items() if name in given.parameters}
+    return _changed("kernel", given, changes) if changes else given
 
 
-def statement(estimator: Any) -> dict[str, Any]:
+def nested(estimator: Any, part: str, changes: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that change when the estimator's loss or kernel gets these of its own."""
+    if (given := getattr(estimator, part)) is None:
+        raise InputError(f"{part}__{next(iter(changes))} cannot be set, since {part} is None")
+    if part == "loss":
+        return {part: _changed(part, as_loss(given), changes)}
+    overruled = changes.keys() & _KERNEL_PARAMETERS  # the estimator's own would otherwise win
+    return {part: _changed(part, as_kernel(given), changes)} | dict.fromkeys(overruled)
+
+
+def _changed(argument: str, part: Any, changes: dict[str, Any]) -> Any:
+    """A new loss or kernel, since others may share this one."""
+    known = [name for name in signature(type(part)).parameters if hasattr(part, name)]
+    for name in changes.keys() - known:
+        raise unknown_name(
+            f"the {part.name} {argument}'s parameter", name, known or ["it has none"]
+        )
+    return type(part)(**{name: getattr(part, name) for name in known} | changes)
+
+
+def statement(estimator: Any, Cs: list[float], names: list[Any] | None) -> dict[str, Any]:
+    loss = as_loss(estimator.loss)
+    if np.inf in Cs:  # it is refused now, and not in some fold
+        loss_at_infinite_C(loss, estimator.l1)
     return {
-        "loss": as_loss(estimator.loss),
+        "loss": loss,
         "intercept": checks.flag("fit_intercept", estimator.fit_intercept),
-        **{name: getattr(estimator, name) for name in ("H", "l1", "bounds")},
+        **penalty_by_name(names, estimator.H, estimator.l1, estimator.bounds),
     }
 
 

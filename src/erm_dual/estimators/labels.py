@@ -10,15 +10,21 @@ from numpy.typing import NDArray
 from erm_dual.arrays import Floats, Indices, is_chunked
 from erm_dual.errors import InputError
 from erm_dual.estimators.parts import Sample
+from erm_dual.problem import checks
 
 _UNSORTABLE = "Unknown label type: y has NaN or missing labels, or some that cannot be sorted"
 
 
-def require_no_gaps(y: Any) -> None:
-    """Before NumPy makes text of a NaN or a number among text, or pandas.NA trips it up."""
-    is_mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
-    if is_mixed or (hasattr(y, "isna") and not is_chunked(y) and np.any(y.isna())):
+def checked(y: Any) -> Any:
+    """Before NumPy makes text of a NaN among text, or scikit-learn floats of nullable integers."""
+    if y is None or is_chunked(y):
+        return y
+    if hasattr(y, "isna") and np.any(y.isna()):
         raise InputError(_UNSORTABLE)
+    array = checks.label_array(y)
+    if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
+        raise InputError(_UNSORTABLE)
+    return array
 
 
 def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
@@ -30,7 +36,8 @@ def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
             places = {label: k for k, label in enumerate(sorted(set(y)))}
         except TypeError as error:
             raise InputError(_UNSORTABLE) from error
-        if not all(isinstance(label, Real | np.bool_) for label in places):
+        are_numbers = all(isinstance(label, Real | np.bool_) for label in places)
+        if not (are_numbers and _fit_an_array(list(places))):
             found = np.fromiter(places, object)
             return found, np.fromiter(map(places.__getitem__, y), np.intp, len(y))
         y = np.array(y.tolist())
@@ -45,6 +52,11 @@ def encoded(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.integer]]:
     return found, found.searchsorted(y)
 
 
+def _fit_an_array(numbers: list[Any]) -> bool:
+    """Whether an array of NumPy's own numbers holds them without rounding."""
+    return bool(np.array(numbers).tolist() == numbers)
+
+
 def _encoded_by_blocks(y: Any) -> tuple[NDArray[Any], Any]:
     distinct = y.map_blocks(_distinct, chunks=((np.nan,) * y.numblocks[0],), meta=y._meta)
     found, _ = encoded(distinct.compute())
@@ -54,7 +66,7 @@ def _encoded_by_blocks(y: Any) -> tuple[NDArray[Any], Any]:
 def _distinct(y: NDArray[Any]) -> NDArray[Any]:
     if (y != y).any():
         raise InputError(_UNSORTABLE)
-    return encoded(y)[0] if len(y) else y
+    return encoded(checks.label_array(y))[0] if len(y) else y
 
 
 def check_class_weight(class_weight: Any, found: NDArray[Any]) -> None:

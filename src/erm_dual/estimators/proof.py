@@ -1,6 +1,8 @@
 """What was proved about a fit, without the training rows that a `Solution` holds on to."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from erm_dual.solution import Solution, Status
 from erm_dual.text import Printable, table
@@ -10,7 +12,9 @@ from erm_dual.text import Printable, table
 class Proof(Printable):
     """The certificate's figures for one problem, or for the sum of a multiclass fit's problems."""
 
-    status: Status  #: "optimal" if every part is proved so, and else "not_converged"
+    #: "modified" if any part was changed after the fit, else "optimal" if every part is proved so,
+    #: and else "not_converged"
+    status: Status | Literal["modified"]
     primal_value: float  #: P
     dual_value: float  #: D
     relative_gap: float  #: the largest of the parts', if there are any
@@ -34,7 +38,7 @@ class Proof(Printable):
         proofs = list(parts.values())
         if len(proofs) == 1:
             return proofs[0]
-        return cls(
+        whole = cls(
             "optimal" if all(p.status == "optimal" for p in proofs) else "not_converged",
             sum(p.primal_value for p in proofs),
             sum(p.dual_value for p in proofs),
@@ -43,6 +47,11 @@ class Proof(Printable):
             max(p.iterations for p in proofs),
             parts,
         )
+        return whole.withdrawn() if any(p.status == "modified" for p in proofs) else whole
+
+    def withdrawn(self) -> "Proof":
+        """For a model that was changed. Its P is unknown, but D is still a bound on P*."""
+        return replace(self, status="modified", primal_value=math.nan, relative_gap=math.nan)
 
     @property
     def gap(self) -> float:

@@ -17,6 +17,7 @@ from erm_dual.estimators.parts import Part, Sample
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss, as_loss
 from erm_dual.problem import checks
+from erm_dual.problem.rows import paired
 from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE
 
 
@@ -45,9 +46,9 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         fit_intercept: bool = True,
         tol: float = 1e-6,
         *,
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
+        gamma: float | str | None = None,
+        degree: int | None = None,
+        coef0: float | None = None,
         H: Any = None,
         l1: Any = 0.0,
         bounds: Any = None,
@@ -60,6 +61,7 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         random_state: Any = 0,
         threads: int | None = None,
         cache_size: float = DEFAULT_CACHE_SIZE,
+        pickle_multipliers: bool = False,
     ) -> None:
         self._keep(locals())
 
@@ -83,10 +85,18 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         w: Floats = self._model.coef[0]
         return w
 
+    @coef_.setter
+    def coef_(self, value: Any) -> None:
+        self._assign("coef", value)
+
     @property
     def intercept_(self) -> float:
         """b, which is 0 without `fit_intercept`."""
         return float(self._model.intercept[0])
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._assign("intercept", value)
 
     @chunks.by_blocks
     def predict(self, X: Any) -> Floats:
@@ -96,9 +106,10 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2 of the predictions, whatever the loss."""
+        X, y, sample_weight = paired(X, y, sample_weight)
         if is_chunked(X):
-            _, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
-            return _r2(y, self.predict(X), weights)
+            X, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
+            return _r2(y, chunks.unnamed(self).predict(X), weights)
         return float(super().score(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:

@@ -1,7 +1,10 @@
 """Chooses C by cross-validation, along one warm-started path for each fold."""
 
 import copy
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +14,18 @@ from sklearn.model_selection import check_cv
 
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.errors import InputError
+from erm_dual.estimators.chunks import unnamed
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.inputs import as_input_errors
 from erm_dual.estimators.parts import Sample
-from erm_dual.estimators.training import Trainer
+from erm_dual.estimators.training import InfeasibleError, Trainer
 from erm_dual.kernels import Kernel, Precomputed
 from erm_dual.problem.design import Design
+
+
+class _UnscorableError(InputError):
+    """The scorer refused a fold."""
 
 
 class Given(NamedTuple):
@@ -55,21 +63,70 @@ def cross_validate(
     if not folds:
         raise InputError("cv gives no fold with rows of positive weight on both sides")
 
-    def scored(share: Iterator[tuple[int, slice]], cores: Cores) -> Iterator[list[float]]:
+    def scores_of(train: Indices, test: Indices, values: list[float], cores: Cores) -> Floats:
+        models = estimator._train(trainer, sample.take(train), values, cores)
+        held_out = sample.take(test)
+        if scorer is not None:
+            models, X = given.restored(models, train, test)
+            held_out = held_out._replace(X=X)
+        return np.array([_score(estimator, model, held_out, scorer) for model in models])
+
+    def scored(share: Iterator[tuple[int, Indices]], cores: Cores) -> Iterator[Floats | float]:
         for fold, points in share:
+            score = partial(scores_of, values=[Cs[k] for k in points], cores=cores)
             train, test = folds[fold]
-            models = estimator._train(trainer, sample.take(train), Cs[points], cores)
-            held_out = sample.take(test)
-            if scorer is not None:
-                models, X = given.restored(models, train, test)
-                held_out = held_out._replace(X=X)
-            yield [_score(estimator, model, held_out, scorer) for model in models]
+            try:
+                yield _despite_rare_classes(estimator, sample, train, test, score)
+            except InfeasibleError:
+                if Cs[points[0]] < np.inf:
+                    raise
+                yield -np.inf
 
     size = 0 if sample.is_multiclass else trainer.size(sample)  # the classes fill the cores
-    jobs, scores = _jobs(len(folds), len(Cs), cores.workers(size)), np.empty((len(Cs), len(folds)))
+    finite, infinite = np.flatnonzero(np.isfinite(Cs)), np.flatnonzero(np.isinf(Cs))
+    shared = _jobs(len(folds), len(finite), cores.workers(size)) if len(finite) else []
+    jobs = [(fold, finite[points]) for fold, points in shared]
+    jobs += [(fold, point) for fold in range(len(folds)) for point in infinite[:, None]]
+    scores = np.empty((len(Cs), len(folds)))
     for (fold, points), found in zip(jobs, cores.side_by_side(scored, jobs, size), strict=True):
         scores[points, fold] = found
+    if scorer is not None and is_classifier(estimator) and not np.isfinite(scores).any():
+        warnings.warn(
+            f"scoring={estimator.scoring!r} is undefined on every fold, as it can be when a class"
+            " has only one row. C is chosen by accuracy instead",
+            stacklevel=4,
+        )
+        by_accuracy = copy.copy(estimator).set_params(scoring=None, cv=folds)
+        return cross_validate(by_accuracy, trainer, sample, Cs, cores, given)
     return scores
+
+
+def _despite_rare_classes(
+    estimator: Any,
+    sample: Sample,
+    train: Indices,
+    test: Indices,
+    score: Callable[[Indices, Indices], Floats],
+) -> Floats | float:
+    """A fold's scores. Many scorers fail if one side lacks a class that the other has.
+
+    The fold is then cut down to the classes on both sides. With fewer than two, its score is NaN.
+    """
+    if sample.labels is None:
+        return score(train, test)
+    row_free = sample._replace(X=sample.y)  # counting the classes needs no copy of X
+    trained, tested = (estimator._classes_in(row_free.take(rows)) for rows in (train, test))
+    if len(trained) < 2 <= len(estimator._classes_in(sample)):
+        return np.nan
+    common = np.intersect1d(trained, tested)
+    if len(common) == len(sample.labels):
+        return score(train, test)
+    with suppress(_UnscorableError):
+        if not np.isnan(scores := score(train, test)).all():
+            return scores
+    if len(common) < 2:
+        return np.nan
+    return score(*(np.asarray(rows)[np.isin(sample.y[rows], common)] for rows in (train, test)))
 
 
 def _jobs(folds: int, values: int, workers: int) -> list[tuple[int, slice]]:
@@ -83,13 +140,14 @@ def _jobs(folds: int, values: int, workers: int) -> list[tuple[int, slice]]:
 def _score(estimator: Any, model: Fitted, sample: Sample, scorer: Any) -> float:
     if scorer is None:
         return float(estimator._merit(estimator._decision(model, Design(sample.X)), sample, model))
-    stand_in = copy.copy(estimator)
-    vars(stand_in).pop("feature_names_in_", None)
+    stand_in = unnamed(estimator)
     stand_in._fitted, stand_in.n_features_in_ = model, sample.X.shape[1]
     y = sample.y if sample.labels is None else sample.labels[sample.y]
     weighted = {} if sample.weights is None else {"sample_weight": sample.weights}
     try:
         return float(scorer(stand_in, sample.X, y, **weighted))
+    except ValueError as error:
+        raise _UnscorableError(f"scoring failed: {error}") from error
     except TypeError as error:
         if "sample_weight" not in str(error):
             raise
@@ -97,8 +155,8 @@ def _score(estimator: Any, model: Fitted, sample: Sample, scorer: Any) -> float:
 
 
 def best_C(Cs: Sequence[float], scores: Floats) -> float:
-    """The smallest C with the highest mean score."""
-    means = scores.mean(axis=1)
-    if np.isnan(means).all():
+    """The smallest C with the highest mean score, over the folds that have any score."""
+    scored = scores[:, np.isfinite(scores).any(axis=0)]
+    if not scored.size or np.isnan(means := scored.mean(axis=1)).all():
         raise InputError("cv: every C has a fold whose score is NaN; try fewer folds")
     return min(C for C, mean in zip(Cs, means, strict=True) if mean == np.nanmax(means))

@@ -23,6 +23,10 @@ from erm_dual.solving.solve import solve_quietly, warn_unless_proved
 _FEW_ROWS, _EXACT = 100, 1e-12
 
 
+class InfeasibleError(InputError):
+    """The rows admit no hard margin."""
+
+
 @dataclass(frozen=True)
 class Trainer:
     statement: dict[str, Any]  #: the arguments of `Problem`, but for the data, C and the kernel
@@ -46,7 +50,7 @@ class Trainer:
         cores: Cores,
         classes: Any = None,
     ) -> list[Fitted]:
-        """For each C, the solutions of all the parts."""
+        """For each C, the solutions of all the parts. An infinite C must come alone."""
         in_pairs, count = parts[0].negative is not None, len(sample.y)
         whole = None if in_pairs else self._state(sample, parts[0], Cs[0])
 
@@ -107,7 +111,8 @@ class Trainer:
             dual, s = np.zeros(count), problem.sample_weight
             dual[piece.support] = piece.dual
             dual = dual if rows is None else dual[rows]
-            alpha = np.divide(dual, last.C * s, out=np.zeros(len(s)), where=s > 0)
+            C = 1.0 if np.isinf(last.C) else last.C  # the hard margin is stated with C = 1
+            alpha = np.divide(dual, C * s, out=np.zeros(len(s)), where=s > 0)
         if w is not None and (problem.kernel is not None or len(w) != problem.design.d):
             w = None
         return None if w is None and alpha is None else Candidate(w, piece.intercept, alpha)
@@ -127,9 +132,9 @@ def _feasible(solution: Solution, part: Part, rows: Indices | None) -> Solution:
     if (witness := solution.witness) is None:
         return solution
     named = (witness.rows if rows is None else rows[witness.rows]).tolist()
-    raise InputError(
+    raise InfeasibleError(
         f"the hard margin of {part.name!r} is infeasible: nothing separates the rows {named[:20]}"
         + ", and more" * (len(named) > 20)
         + " by that margin within the bounds" * (witness.reach is not None)
-        + ". The hinge loss allows for that"
+        + ". The hinge loss with a finite C allows for that"
     )

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 
-from erm_dual.arrays import Floats, Matrix
+from erm_dual.arrays import Floats, Matrix, sparse_if_stored_so
 from erm_dual.errors import InputError
 from erm_dual.kernels.points import Points
 
@@ -23,12 +23,22 @@ class Kernel(ABC):
 
     def __call__(self, A: Any, B: Any) -> Floats:
         """The matrix of k(a, b), for the rows a of A and b of B."""
-        A, B = (M if sp.issparse(M) else np.atleast_2d(np.asarray(M, float)) for M in (A, B))
+        A, B = self._rows(A), self._rows(B)
         if A.shape[1] != B.shape[1]:
             raise InputError(f"A has {A.shape[1]} columns, but B has {B.shape[1]}")
         kernel = self.fitted(B)
         columns = kernel.points(B)
         return kernel.block(kernel.points(A, columns), columns)
+
+    def _rows(self, X: Any) -> Matrix:
+        if (texts := self.texts(X)) is not None:
+            return texts
+        X = sparse_if_stored_so(X)
+        return X if sp.issparse(X) else np.atleast_2d(np.asarray(X, float))
+
+    def texts(self, X: Any) -> Matrix | None:
+        """X as one column of objects, if it holds texts and this kernel takes those."""
+        return None
 
     @property
     def parameters(self) -> dict[str, Any]:

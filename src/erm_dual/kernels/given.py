@@ -12,12 +12,15 @@ from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows
 from erm_dual.errors import InputError
 from erm_dual.kernels.base import Kernel
-from erm_dual.kernels.points import Points
+from erm_dual.kernels.points import Points, Texts
 
 
 @dataclass(frozen=True, repr=False)
 class Function(Kernel):
-    """`function(A, B)` returns the matrix of k(a, b), for blocks of rows that are dense or CSR."""
+    """`function(A, B)` returns the matrix of k(a, b), for blocks of rows that are dense or CSR.
+
+    If X is a list of texts, then A and B are lists of texts too.
+    """
 
     function: Callable[[Matrix, Matrix], Any]
     #: Whether to take the mean of k(a, b) and k(b, a), since they differ by rounding.
@@ -33,8 +36,23 @@ class Function(Kernel):
     def parameters(self) -> dict[str, Any]:
         return {}
 
+    def texts(self, X: Any) -> Matrix | None:
+        if getattr(X, "shape", ())[1:] not in ((), (1,)) or sp.issparse(X):
+            return None
+        if not isinstance(X, list | tuple):
+            X = np.asarray(X).ravel()
+        if len(X) == 0 or not isinstance(X[0], str | bytes):
+            return None
+        for i, item in enumerate(X):
+            if not isinstance(item, str | bytes):
+                raise InputError(f"X holds texts, but X[{i}] is {item!r}")
+        return np.array(X, dtype=object)[:, None]
+
     def points(self, X: Matrix, like: Points | None = None) -> Points:
-        return Points.exactly(X)
+        points = Texts(X[:, 0]) if X.dtype == object else Points.exactly(X)
+        if like is not None and type(like) is not type(points):
+            raise InputError("kernel: the rows must be all texts or all numbers, in every call")
+        return points
 
     def fill(self, A: Points, B: Points, out: Floats) -> None:
         out[:] = self._values(A, B)

@@ -93,6 +93,21 @@ class Points:
             np.matmul(self.matrix, other.matrix.T, out=out)
 
 
+class Texts(Points):
+    """Points that only a kernel function can read. Their `rows` merely count them."""
+
+    def __init__(self, texts: Matrix) -> None:
+        super().__init__(Rows(np.zeros(len(texts)), None, None, 1))
+        self._texts = texts
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return self._texts.tolist()
+
+    def take(self, index: Indices | slice) -> "Texts":
+        return Texts(self._texts[index])
+
+
 @helper
 def distance(A: Rows, i: int, B: Rows, j: int, squared: bool) -> float:
     """The sum of |a_ik - b_jk|, or of its squares, with no cancellation."""

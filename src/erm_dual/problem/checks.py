@@ -2,10 +2,12 @@
 
 import math
 import sys
+from collections.abc import Mapping, Set
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats
@@ -21,6 +23,11 @@ def positive_number(name: str, value: Any) -> float:
     if not (is_number and 0 < value <= sys.float_info.max):
         raise InputError(f"{name} must be a positive finite number, not {value!r}")
     return float(value)
+
+
+def weight_of_loss(C: Any) -> float:
+    """C, which may be infinite."""
+    return math.inf if isinstance(C, Real) and math.inf == C else positive_number("C", C)
 
 
 def tolerance(tol: Any) -> float:
@@ -130,10 +137,39 @@ def require_some_weight(total: float) -> None:
         raise InputError("sample_weight is all zero, which leaves no rows")
 
 
+def label_array(y: Any) -> NDArray[Any]:
+    """One label for each row, with all of its digits."""
+    try:
+        labels = _as_array("y", y)
+    except InputError:
+        _require_single_labels(y)
+        raise
+    if sp.issparse(y) or (labels.ndim == 2 and labels.shape[1] > 1):
+        raise _multilabel(f"it has the shape {np.shape(y)}")
+    if labels.dtype == object:
+        _require_single_labels(labels.ravel())
+    elif labels.dtype.kind == "f" and isinstance(y, list | tuple) and (abs(labels) >= 2**53).any():
+        return np.array(y, dtype=object)  # NumPy rounds integers that no one integer type holds
+    return labels
+
+
+def _require_single_labels(labels: Any) -> None:
+    for kind in set(map(type, labels)):
+        if issubclass(kind, list | tuple | Set | Mapping | np.ndarray):
+            raise _multilabel(f"it holds a {kind.__name__} in place of a label")
+
+
+def _multilabel(evidence: str) -> InputError:
+    return InputError(
+        f"y must have one label for each row, but {evidence}. A multilabel target is not"
+        " supported: fit one model for each label, as OneVsRestClassifier does"
+    )
+
+
 def signs(y: Any, n: int) -> tuple[Floats, NDArray[Any]]:
     """Labels as -1 and +1, and the two classes in that order. The one that sorts last is +1."""
-    labels = one_each("y", _as_array("y", y), n, "rows")
-    if labels.dtype.kind in "fiub":
+    labels = one_each("y", label_array(y), n, "rows")
+    if labels.dtype.kind in "fiub" and labels.itemsize <= 8:
         targets = labels.astype(np.float64)
         lowest, highest = _encode_two_numbers(targets)
         if lowest != highest:

@@ -11,10 +11,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.arrays import Floats, Indices, Matrix, sparse_if_stored_so
 from erm_dual.compiled.rows import Rows
 from erm_dual.compiled.threads import run_all, shares
 from erm_dual.errors import InputError
+from erm_dual.kernels import Kernel
 from erm_dual.problem import checks, products
 
 P = ParamSpec("P")
@@ -167,6 +168,7 @@ def as_design(X: Any, name: str = "X", first_row: int = 0, checked: bool = True)
 
     Its values need not be `checked` again if they have been before.
     """
+    X = sparse_if_stored_so(X)
     sparse = type(X) is not np.ndarray and sp.issparse(X)
     matrix: Matrix = X if sparse else checks.real_array(name, X)
     require_matrix(name, matrix.shape)
@@ -183,6 +185,12 @@ def as_design(X: Any, name: str = "X", first_row: int = 0, checked: bool = True)
             f"{name}[{first_row + row}, {column}] is {checks.describe_bad(values[column])}"
         )
     return design
+
+
+def as_rows(X: Any, kernel: Kernel | None) -> Design:
+    """`as_design`, or a column of texts if the kernel takes those. Only it can read them."""
+    texts = None if kernel is None else kernel.texts(X)
+    return as_design(X) if texts is None else Design(texts)
 
 
 def _sparse_design(X: Any, name: str) -> Design:

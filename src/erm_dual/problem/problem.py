@@ -15,9 +15,10 @@ from erm_dual.compiled import loss_calls
 from erm_dual.compiled.threads import default_threads, run_all, shares, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, as_kernel
-from erm_dual.losses import HardMargin, Loss, as_loss
+from erm_dual.losses import HardMargin, Hinge, Loss, SmoothedHinge, SquaredHinge, as_loss
 from erm_dual.losses.code import compile_loss
 from erm_dual.problem import checks
+from erm_dual.problem.columns import column_names, penalty_by_name
 from erm_dual.problem.design import Design, by_design
 from erm_dual.problem.factoring import as_metric
 from erm_dual.problem.free_directions import require_minimizer
@@ -42,6 +43,7 @@ class Problem:
         loss: a name such as "hinge", or an object from `erm_dual.losses`.
         lam: the weight of the penalty. Give exactly one of lam and C.
         C: another way to give lam = 1 / (C S). The hard margin needs neither, and takes C = 1.
+            With a hinge loss, an infinite C means the hard margin.
         intercept: whether b is free, and unpenalized, or 0.
         sample_weight: the weights s_i >= 0, by default 1.
         H: symmetric and positive semidefinite, as its diagonal or a dense or sparse matrix; by
@@ -51,6 +53,8 @@ class Problem:
             recovery formula is s_i alpha_i / (lam S), takes the place of w.
         l1: adds sum l1_j |w_j| to P. A number, or one for each column.
         bounds: (lower, upper) for w, each a number, one for each column, or None.
+
+    A pandas Series or data frame for H, l1 or bounds is matched to X's columns by name.
     """
 
     design: Design
@@ -85,7 +89,11 @@ class Problem:
         loss, intercept = as_loss(loss), checks.flag("intercept", intercept)
         if kernel is not None and is_chunked(X):
             raise InputError("kernel cannot go with Dask input: it pairs rows across all blocks")
-        data = read_data(X, y, sample_weight, loss.classification)
+        kernel, names = None if kernel is None else as_kernel(kernel), column_names(X)
+        H, l1, bounds = penalty_by_name(names, H, l1, bounds).values()
+        if lam is None and C is not None and checks.weight_of_loss(C) == math.inf:
+            loss, C = loss_at_infinite_C(loss, l1), 1.0
+        data = read_data(X, y, sample_weight, loss.classification, kernel)
         design, targets, classes, weights, total, seen, counted = data
         if classes is not None and intercept and abs(counted.sum()) == len(counted):
             cause = "y has only one class"
@@ -111,13 +119,13 @@ class Problem:
                 other = "H" if separable is None else "l1" if separable.has_l1 else "bounds"
                 raise InputError(f"kernel cannot go with {other}: a kernel model has no w")
             with using_threads(default_threads()):
-                design = Gram.checked(design, as_kernel(kernel))
+                design = Gram.checked(design, kernel)
             kernel, metric = design.kernel, KernelNorm(design)
         vars(self).update(
             design=design,
             y=targets,
             classes=classes,
-            feature_names=list(X.columns) if hasattr(X, "columns") else None,
+            feature_names=names,
             loss=loss,
             has_hard_margin=hard,
             lam=lam,
@@ -268,6 +276,21 @@ def weighted_mean(problem: Problem, weighted_sum: Callable[..., float], x: Float
         return weighted_sum(code, x, y, s) / problem.total_weight
     parts = list(zip(*(np.array_split(array, count) for array in (x, y, s)), strict=True))
     return sum(run_all(lambda part: weighted_sum(code, *part), parts)) / problem.total_weight
+
+
+def loss_at_infinite_C(loss: Loss, l1: Any) -> Loss:
+    """As C grows, a loss that is 0 exactly from margin 1 on becomes the hard margin."""
+    if type(loss) not in (Hinge, SquaredHinge, SmoothedHinge, HardMargin):
+        raise InputError(
+            f"C=inf means the hard margin, which needs a hinge loss, not {loss.name!r}."
+            " Give a finite C"
+        )
+    if l1 is not None and checks.real_array("l1", l1).any():
+        raise InputError(
+            "C=inf cannot go with l1, which is weighed against the mean loss and not against C."
+            " Give a finite C, or loss='hard_margin'"
+        )
+    return HardMargin()
 
 
 def _penalty_weight(lam: Any, C: Any, total_weight: float) -> float:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, is_chunked
+from erm_dual.kernels import Kernel
 from erm_dual.problem import checks
-from erm_dual.problem.design import Design, as_design
+from erm_dual.problem.design import Design, as_rows
 
 
 class Data(NamedTuple):
@@ -20,12 +21,24 @@ class Data(NamedTuple):
     counted: Floats  #: likewise, of the rows of positive weight
 
 
-def read_data(X: Any, y: Any, sample_weight: Any, classification: bool) -> Data:
+def paired(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """The three, with rows that correspond by position. In memory they are taken to do so."""
+    if not any(map(is_chunked, (X, y, sample_weight))):
+        return [X, y, sample_weight]
+    from erm_dual.chunked import reading  # Dask is an extra
+
+    return reading.paired(X, {"y": y, "sample_weight": sample_weight})
+
+
+def read_data(
+    X: Any, y: Any, sample_weight: Any, classification: bool, kernel: Kernel | None
+) -> Data:
+    X, y, sample_weight = paired(X, y, sample_weight)
     if is_chunked(X):
         from erm_dual.chunked.reading import read_chunks  # Dask is an extra
 
         return read_chunks(X, y, sample_weight, classification)
-    design = as_design(X)
+    design = as_rows(X, kernel)
     n = design.n
     targets, classes = checks.signs(y, n) if classification else (checks.vector("y", y, n), None)
     if sample_weight is None:

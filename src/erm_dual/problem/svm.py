@@ -44,8 +44,11 @@ def soft_margin_svm(
     H: Any = None,
     kernel: Any = None,
 ) -> SVM:
-    """min w'Hw / 2 + C sum s_i e_i, subject to y_i (w'x_i + b) >= 1 - e_i and e_i >= 0."""
-    C = checks.positive_number("C", C)
+    """min w'Hw / 2 + C sum s_i e_i, subject to y_i (w'x_i + b) >= 1 - e_i and e_i >= 0.
+
+    An infinite C gives the hard margin.
+    """
+    C = checks.weight_of_loss(C)
     return SVM(
         X, y, "hinge", C=C, intercept=intercept, sample_weight=sample_weight, H=H, kernel=kernel
     )

@@ -8,6 +8,7 @@ from erm_dual.arrays import Floats, is_chunked
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
 from erm_dual.problem import Problem, checks
+from erm_dual.problem.columns import by_name
 
 
 def checked_answer(problem: Problem, w: Any, coef: Any, intercept: Any, alpha: Any) -> Candidate:
@@ -20,7 +21,7 @@ def checked_answer(problem: Problem, w: Any, coef: Any, intercept: Any, alpha: A
     if w is None and alpha is None:
         raise InputError("there is nothing to certify: give w (coef with a kernel), alpha or both")
     if w is not None:
-        w, of = (w, "rows") if has_kernel else (_in_column_order(problem, w), "columns")
+        w, of = (w, "rows") if has_kernel else (by_name("w", w, problem.feature_names), "columns")
         w = checks.vector(name, _flat(name, w), problem.design.d, of)
     if alpha is not None:
         alpha = problem.design.aligned(alpha if is_chunked(alpha) else _flat("alpha", alpha))
@@ -35,13 +36,6 @@ def _flat(name: str, value: Any) -> Floats:
     """Many solvers return a matrix of one row, and some a sparse one."""
     array = checks.real_array(name, value.toarray() if hasattr(value, "toarray") else value)
     return array.reshape(-1) if array.ndim == 0 or array.shape[:-1] == (1,) else array
-
-
-def _in_column_order(problem: Problem, w: Any) -> Any:
-    """A pandas Series that is indexed by the names of X's columns is matched by them."""
-    names = problem.feature_names
-    is_named = names is not None and hasattr(w, "reindex") and w.ndim == 1
-    return w.reindex(names) if is_named and set(w.index) == set(names or ()) else w
 
 
 def _intercept(problem: Problem, intercept: Any) -> float:

@@ -1,4 +1,4 @@
-"""What ERMClassifier and ERMRegressor minimize, read from their public attributes alone."""
+"""What ERMClassifier and ERMRegressor minimize, read from their attributes."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from erm_dual.kernels import Linear, Precomputed
+from erm_dual.problem.columns import penalty_by_name
 from erm_dual.validation.audit.sample import (
     Sample,
     Split,
@@ -41,7 +42,8 @@ def classifier(estimator: Any, sample: Sample) -> Iterator[Task]:
 
 def _tasks(estimator: Any, sample: Sample, splits: Iterable[Split]) -> Iterator[Task]:
     kernel = None if isinstance(estimator.kernel_, Linear) else estimator.kernel_
-    options = {name: getattr(estimator, name) for name in ("H", "l1", "bounds")}
+    names = getattr(estimator, "_column_names", None)  # `feature_names_in_` omits numbers
+    options = penalty_by_name(names, estimator.H, estimator.l1, estimator.bounds)
     options |= {"C": estimator.C_, "intercept": estimator.fit_intercept, "kernel": kernel}
     if kernel is None:
         points = np.atleast_2d(estimator.coef_)
