@@ -124,5 +124,7 @@ def assert_proved_with_kernel(solution, K, y, loss, lam, intercept=False, sample
     D = -s[used] @ CONJUGATE[loss](-alpha[used], y[used]) / s.sum() - v @ K @ v / (2 * lam)
     assert np.isfinite(P)
     assert abs(P - D) <= 1e-6 * P
-    assert abs(solution.primal_value / solution.problem.scale - P) <= 1e-7 * P
+    assert abs(solution.certificate.primal.value - P) <= 1e-7 * P
+    assert solution.dual_value <= P * solution.problem.scale
+    assert solution.primal_value >= D * solution.problem.scale
     assert solution.kkt.ok

@@ -57,11 +57,13 @@ def test_bounds_from_w_alone_are_true_and_sharp(loss, rich):
         w, b = off_by(excess, loss, rich)
         result, P = ed.certify(problem, w=w, intercept=b), values(w, b)[0]
         lower, upper = result.suboptimality
-        assert lower <= P / above - 1 <= P / below - 1 <= upper + 1e-12
+        assert lower <= P / below - 1 <= upper + 1e-12  # below <= P* <= above, 1e-12 apart
+        assert P / above - 1 <= upper
         assert upper <= 1.1 * excess or upper < TOL / 10
         assert result.verdict == ("pass" if excess < TOL else "fail")
         least, most = result.absolute_suboptimality
-        assert least <= P - above <= most <= 1.01 * upper * above
+        assert least <= P - below
+        assert P - above <= most <= 1.01 * upper * above
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -175,7 +177,8 @@ def test_distance_and_changed_predictions():
 def test_an_svm_form_reports_on_its_own_scale():
     X, y = random_data("hinge")
     svm, w = ed.soft_margin_svm(X, y, C=2.0), np.ones(5)
-    excess = w @ w / 2 + 2 * VALUE["hinge"](X @ w, y).sum() - ed.solve(svm).primal_value
+    optimum = ed.solve(svm, tol=1e-13).dual_value
+    excess = w @ w / 2 + 2 * VALUE["hinge"](X @ w, y).sum() - optimum
     lower, upper = ed.certify(svm, w).absolute_suboptimality
     assert 0.99 * upper < lower <= excess <= upper
 

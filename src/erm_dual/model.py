@@ -18,6 +18,7 @@ from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.kernels.points import Points
 from erm_dual.losses import Loss
 from erm_dual.problem import Problem, checks
+from erm_dual.problem.compensated import exact_combination
 from erm_dual.problem.design import as_design, as_rows, require_matrix
 from erm_dual.problem.gram import Gram
 
@@ -44,10 +45,10 @@ class Model:
         if isinstance(kernel, Precomputed):
             names = None
         elif isinstance(problem.design, Gram) and isinstance(kernel, Linear):
-            w = problem.design.data.exact_combination(w)
+            w = exact_combination(problem.design.data, w).value
         elif kernel is not None:
             used = np.flatnonzero(w) if w.any() else np.zeros(1, np.intp)
-            w, rows = w[used], problem.X[used]
+            w, rows = w[used], problem.X[used] * bool(w.any())  # w = 0 needs no real row
         return cls(w, intercept, problem.loss, problem.classes, names, kernel, rows)
 
     @property

@@ -17,6 +17,7 @@ from erm_dual.files.saved import SavedSolution
 from erm_dual.files.streams import FilePath
 from erm_dual.model import Model
 from erm_dual.problem import Problem
+from erm_dual.problem.free_scores import dependent_columns
 from erm_dual.text import Printable, table
 
 Status = Literal["optimal", "infeasible", "not_converged"]
@@ -84,13 +85,13 @@ class Solution(Printable):
 
     @property
     def primal_value(self) -> float:
-        """P at (w, b), which is at least P*."""
-        return self.certificate.primal.value * self.problem.scale
+        """P at (w, b), rounded up by all that rounding could hide. It is at least P*."""
+        return self.certificate.upper * self.problem.scale
 
     @property
     def dual_value(self) -> float:
-        """D at alpha, which is at most P*."""
-        return self.certificate.dual.value * self.problem.scale
+        """D at alpha, rounded down by all that rounding could hide. It is at most P*."""
+        return self.certificate.lower * self.problem.scale
 
     @property
     def gap(self) -> float:
@@ -100,7 +101,7 @@ class Solution(Printable):
     @property
     def relative_gap(self) -> float:
         """(P - D) / P, or 0 for a perfect fit."""
-        return 0.0 if self.certificate.is_perfect_fit else self.certificate.relative_gap
+        return self.certificate.relative_gap
 
     @cached_property
     def kkt(self) -> KKT:
@@ -116,6 +117,12 @@ class Solution(Printable):
             return np.flatnonzero(nonzero).compute_chunk_sizes()  # type: ignore[attr-defined, no-any-return]
         nonzero[self._screened] = False
         return np.flatnonzero(nonzero)
+
+    @cached_property
+    def dependent_columns(self) -> Indices:
+        """The unpenalized columns that are dependent to within rounding, and were treated so."""
+        with using_threads(default_threads(), self.problem.design.work):
+            return dependent_columns(self.problem)
 
     @cached_property
     def multipliers(self) -> dict[str, Floats]:
@@ -144,11 +151,10 @@ class Solution(Printable):
 
     @property
     def caveat(self) -> str:
-        """Why a gap within tol is no proof, if that is so."""
-        if self.status != "not_converged" or not abs(self.relative_gap) <= self.tol:
-            return ""
-        hidden = self.certificate.doubt / (self.certificate.primal.value or 1.0)
-        return f", but rounding may hide {hidden:.1e}"
+        """A remark on the gap, if rounding alone rules out a proof."""
+        hidden = self.certificate.rounding / (self.certificate.upper or 1.0)
+        is_to_blame = self.status == "not_converged" and hidden > self.tol / 2
+        return f", of which rounding accounts for {hidden:.1e}" * is_to_blame
 
     def __str__(self) -> str:
         headline = f"{self.status}: {self.problem!r}, by {self.backend}"
@@ -165,4 +171,7 @@ class Solution(Printable):
             low, high = (f"{end:.4g}" for end in self.intercept_interval)
             interval = f", the midpoint of [{low}, {high}]" if low != high else ""
             rows.append(["intercept", f"{self.intercept:.6g}{interval}"])
+        if len(columns := self.dependent_columns):
+            listed = ", ".join(map(str, columns[:10])) + ", ..." * (len(columns) > 10)
+            rows.append(["columns", f"{listed} are unpenalized, and were treated as dependent"])
         return f"{headline}\n{table([], rows)}"

@@ -21,6 +21,8 @@ from erm_dual.problem import Problem
 
 #: Where Newton costs more passes than this, a few of SDCA cost little, and beat any forecast.
 _DEAR = 30
+#: Up to this many cells of X, a conic solver follows where the native ones found no proof.
+_CONIC_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,22 @@ class Auto:
         if run.start is not None and (source := run.memory.get("start from")):
             run.report(source, 0, math.inf, 0.0)
             yield run.start  # a path's prediction, which may well be optimal
-        if native_refusal(problem):
-            run.report(_conic().name, 0, math.inf, 0.0)
-            yield from _conic().candidates(problem, run)
-            return
+        if not native_refusal(problem):
+            yield from self._native(problem, run)
+            # An interior-point method is the surest where free directions make a linear program.
+            is_small = problem.design.n * problem.design.d <= _CONIC_CELLS
+            is_stopped = run.max_iter is not None or run.time_left() <= 0
+            if (
+                problem.metric.null is None
+                or is_stopped
+                or not is_small
+                or _conic().refusal(problem)
+            ):
+                return
+        run.report(_conic().name, 0, math.inf, 0.0)
+        yield from _conic().candidates(problem, run)
+
+    def _native(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         frame, start = Frame(problem), run.start
         forecast = _Forecast(
             problem, run.tol, is_warm="start from" in run.memory and start is not None

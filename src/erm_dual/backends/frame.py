@@ -7,7 +7,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.repair import feasible_multipliers
 from erm_dual.problem import Problem
 from erm_dual.problem.centring import centred
-from erm_dual.problem.products import exact_dot
+from erm_dual.problem.compensated import exact_dot
 
 
 def first_intercept(problem: Problem) -> float:

@@ -6,31 +6,36 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
-from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
-from erm_dual.problem.free_directions import free_columns
-from erm_dual.problem.metric import Semidefinite
 
 #: With an intercept, |sum s alpha| may be at most this share of sum s |alpha|.
 BALANCE_TOLERANCE = 1e-10
+#: The relative error of adding up the terms of P or of D.
+_LAST_DIGITS = 4 * EPS
 
 
 class PrimalPoint(NamedTuple):
     w: Floats
     intercept: float
     scores: Floats
-    value: float  #: P(w, b)
+    value: float  #: P(w, b), as it was computed
     intercept_interval: tuple[float, float]  #: every b that is best for this w
-    rounding: float  #: about the rounding error of P, where that is not negligible
+    rounding: float = 0.0  #: how far the errors of the scores may have moved P
+    is_perfect_fit: bool = False  #: P is 0 but for the last digits of the targets
+
+    @property
+    def upper(self) -> float:
+        """A bound on P(w, b), and so on P*."""
+        return float(self.value * (1 + _LAST_DIGITS) + self.rounding)
 
 
 class DualPoint(NamedTuple):
     alpha: Floats
     w: Floats  #: w(alpha)
-    value: float  #: D(alpha)
+    value: float  #: D(alpha), as it was computed
     imbalance: float  #: (1/S) sum s alpha where there is an intercept, else 0
     size: float  #: (1/S) sum s |alpha|
-    rounding: float  #: about the rounding error of D
+    rounding: float  #: how far rounding, and what it left of the equalities, may have moved D
     mu: Floats | None = None  #: the multipliers of l1 and the bounds
     #: The largest |N'(v - mu)| of a free direction of H, over the size of its terms.
     free_imbalance: float = 0.0
@@ -48,19 +53,15 @@ class DualPoint(NamedTuple):
         balanced = abs(self.imbalance) <= BALANCE_TOLERANCE * self.size
         return balanced and self.free_imbalance <= BALANCE_TOLERANCE
 
-
-def risk_increase(problem: Problem, scores: Floats, error: Floats) -> float:
-    """The most that the risk can grow if each score is off by up to its error."""
-    below, above = (
-        loss_calls.values(problem.code, z, problem.y) for z in (scores - error, scores + error)
-    )
-    return problem.risk(np.where(above > below, scores + error, scores - error)) - problem.risk(
-        scores
-    )
+    @property
+    def lower(self) -> float:
+        """A bound on P*."""
+        lower = self.value - _LAST_DIGITS * abs(self.value) - self.rounding
+        return float(lower) if self.is_balanced and lower < math.inf else -math.inf
 
 
 class Certificate(NamedTuple):
-    """D(alpha) <= P* <= P(w, b), both evaluated on the caller's data."""
+    """lower <= P* <= upper, from D(alpha) and P(w, b) on the caller's data."""
 
     problem: Problem
     primal: PrimalPoint
@@ -72,45 +73,40 @@ class Certificate(NamedTuple):
         return self.problem.penalty_at(self.primal.w, self.primal.intercept, self.primal.scores)
 
     @property
+    def upper(self) -> float:
+        return self.primal.upper
+
+    @property
+    def lower(self) -> float:
+        """A D above P shows an error of that size, so it counts as being as far below P."""
+        return self.dual.lower - 2 * float(max(self.dual.value - self.primal.value, 0.0))
+
+    @property
     def gap(self) -> float:
-        return self.primal.value - self.dual.value
+        """|P - D|, plus all that rounding could hide."""
+        return self.upper - self.lower
 
     @property
     def relative_gap(self) -> float:
-        if not 0 < self.primal.value < math.inf:
-            return 0.0 if self.gap == 0 else math.inf
-        return self.gap / self.primal.value
+        if self.is_perfect_fit or self.gap == 0:
+            return 0.0
+        return self.gap / self.upper if 0 < self.upper < math.inf else math.inf
 
     @property
-    def doubt(self) -> float:
-        """What rounding may hide of the gap. An imbalance moves D's bound by b times itself."""
-        primal, dual = self.primal, self.dual
-        return abs(primal.intercept * dual.imbalance) + primal.rounding + dual.rounding
-
-    def proves(self, tol: float) -> bool:
-        """Whether P - P* <= tol * P is proved, or P is 0 but for rounding."""
-        value = self.primal.value
-        if not (value < math.inf and self.dual.is_balanced):
-            return False
-        return abs(self.gap) + self.doubt <= tol * value or self.is_perfect_fit
+    def rounding(self) -> float:
+        """The part of the gap that is an allowance for rounding."""
+        return float(self.primal.rounding + self.dual.rounding)
 
     @property
     def is_perfect_fit(self) -> bool:
-        """P* = 0 needs H w = 0. Any risk that remains must come from the scores' last digits."""
-        problem, primal, dual = self
-        if problem.is_chunked:  # looking for rounding would cost a round of its own
-            return primal.value == 0
-        H, h, w = problem.metric, problem.separable, primal.w
-        is_free = isinstance(H, Semidefinite) and (H.null_part(w) == w).all()
-        if dual.alpha.any() or (w.any() and not is_free) or (h is not None and h.value(w) > 0):
-            return False
-        size = np.maximum(np.abs(primal.scores), np.minimum(np.abs(problem.y), 1.0))
-        if isinstance(H, Semidefinite):
-            size += free_columns(problem.design, H.null)[1] @ np.abs(w[H.pins])
-        return problem.risk(primal.scores) <= risk_increase(problem, primal.scores, 4 * EPS * size)
+        return self.primal.is_perfect_fit
+
+    def proves(self, tol: float) -> bool:
+        """Whether P - P* <= tol * P is proved, or the fit is perfect."""
+        return self.relative_gap <= tol
 
     def merged(self, other: "Certificate") -> "Certificate":
         """The lower P with the higher D: any primal point pairs with any dual one."""
-        primal = self.primal if self.primal.value < other.primal.value else other.primal
-        dual = max(other.dual, self.dual, key=lambda point: (point.is_balanced, point.value))
+        primal = min(other.primal, self.primal, key=lambda p: (not p.is_perfect_fit, p.upper))
+        dual = max(other.dual, self.dual, key=lambda point: point.lower)
         return Certificate(self.problem, primal, dual)

@@ -8,12 +8,18 @@ import numpy as np
 from erm_dual.arrays import EPS, Floats
 from erm_dual.certificate import polish
 from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
-from erm_dual.certificate.evaluation import Evaluation, certificate_at, evaluate, primal_point
-from erm_dual.certificate.free_balance import balanced
+from erm_dual.certificate.equalities import balanced
+from erm_dual.certificate.evaluation import (
+    Evaluation,
+    certificate_at,
+    evaluate,
+    primal_point,
+    with_rounding,
+)
 from erm_dual.certificate.perfect_fit import perfect_fit
 from erm_dual.certificate.repair import balance_last_digits, feasible_multipliers
+from erm_dual.certificate.weak_duality import require_weak_duality
 from erm_dual.compiled import loss_calls
-from erm_dual.kernels import Linear
 from erm_dual.problem import Problem
 from erm_dual.problem.design import by_design
 
@@ -33,22 +39,23 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     if problem.metric.null is not None:
         alpha = balanced(problem, alpha, w)
     result = evaluate(problem, w, b, alpha, tol)
-    exact = result.needs_more_digits
-    if exact:
+    if result.needs_more_digits:
         if problem.intercept:
             balance_last_digits(problem, alpha)
         result = evaluate(problem, w, b, alpha, tol, exact=True)
-    primal = _polished(problem, w, b, result, tol)
-    if result.lasting_error is not None:
-        w, b, (low, high) = primal.w, primal.intercept, primal.intercept_interval
-        # Rounding the polished w and b moved the scores.
-        is_finer = exact or isinstance(problem.kernel, Linear)  # than the rounding of w
-        scores = evaluate(problem, w, b, alpha, tol, exact).scores if is_finer else primal.scores
-        primal = primal_point(problem, w, b, scores, (high - low) / 2, result.lasting_error)
-    dual = result.dual if result.dual.is_balanced else DualPoint.zero(problem)
-    certificate = Certificate(problem, primal, dual)
-    if dual.value <= 16 * certificate.doubt:  # P* may be 0, which no relative gap can show
-        return perfect_fit(problem, primal) or certificate
+    primal = with_rounding(problem, _polished(problem, w, b, result, tol), result, tol)
+    return concluded(Certificate(problem, primal, result.dual), tol)
+
+
+def concluded(certificate: Certificate, tol: float) -> Certificate:
+    """With a feasible dual point, or else a perfect fit if one is near."""
+    problem, primal, dual = certificate
+    if not problem.loss.is_built_in:
+        require_weak_duality(certificate)
+    if not dual.is_balanced:
+        certificate = certificate._replace(dual=DualPoint.zero(problem))
+    if certificate.dual.value <= 16 * certificate.rounding:  # P* may be 0
+        return perfect_fit(problem, primal, tol) or certificate
     return certificate
 
 

@@ -10,7 +10,7 @@ from erm_dual.compiled import line
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.loss_calls import BLOCK, LossCode, fill_bounds, steps
 from erm_dual.problem import Problem
-from erm_dual.problem.products import exact_dot
+from erm_dual.problem.compensated import exact_dot
 
 
 def feasible_multipliers(
@@ -67,7 +67,7 @@ def balance_last_digits(problem: Problem, alpha: Floats) -> None:
     s = problem.sample_weight
     room = s * room_of(problem, alpha)
     for _ in range(2):
-        excess = exact_dot(s, alpha, 0.0)
+        excess = exact_dot(s, alpha)
         able = np.flatnonzero(room > 4 * abs(excess))
         if len(able):
             row = able[np.abs(s[able] * alpha[able]).argmin()]

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from erm_dual.arrays import EPS, Floats, Indices
+from erm_dual.arrays import Floats, Indices
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.polish import best_shifts
 from erm_dual.compiled import loss_calls
@@ -28,7 +28,7 @@ def provably_zero(certificate: Certificate) -> Indices:
     if not certificate.gap < math.inf:
         return np.empty(0, np.intp)
     code, scores, penalty = problem.code, primal.scores, certificate.penalty
-    gap = abs(certificate.gap) + certificate.doubt + 8 * EPS * primal.value
+    gap = certificate.gap
     # Cauchy-Schwarz bounds the radii from below. That nearly always settles it, without X.
     growth = math.sqrt(gap / penalty) if penalty > 0 else 0.0
     rows = _suspects(code, dual.alpha, scores, problem.y, growth, problem.intercept)

@@ -10,15 +10,24 @@ import numpy as np
 import scipy.sparse as sp
 
 from erm_dual.arrays import EPS, Floats
-from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint, risk_increase
-from erm_dual.certificate.evaluation import RowSums, certificate_at, conclude, sum_rows
-from erm_dual.certificate.judge import Candidate, judge
+from erm_dual.certificate.certificate import Certificate, PrimalPoint
+from erm_dual.certificate.equalities import balanced
+from erm_dual.certificate.evaluation import (
+    RowSums,
+    certificate_at,
+    conclude,
+    quick_rounding,
+    rounding_of_penalty,
+    rounding_of_risk,
+    sum_rows,
+)
+from erm_dual.certificate.judge import Candidate, concluded, judge
 from erm_dual.certificate.kkt import RowResiduals, row_residuals
 from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.chunked import repair
-from erm_dual.chunked.design import ChunkedDesign, chunks_of, over_blocks
-from erm_dual.chunked.rounds import Compensated, Largest
+from erm_dual.chunked.design import ChunkedDesign, over_blocks
 from erm_dual.problem import Problem
+from erm_dual.problem.blocks import Largest
 from erm_dual.problem.design import Design
 from erm_dual.problem.problem import weighted_mean
 
@@ -40,19 +49,20 @@ def _certificate_at(
 def _evaluate(
     problem: Problem, w: Floats, b: float, alpha: Floats, tol: float, exact: bool = False
 ) -> _Findings:
+    exact |= problem.metric.null is not None
     job = partial(_block_sums, w, b, exact, repair.probes(problem))
-    combination, signed, *rest, largest, risk, rounding, margin, slopes = over_blocks(
-        problem, job, alpha
-    )
-    sums = RowSums._make(
-        (combination.high, combination.low, signed.high + signed.low, *rest, largest.value)
-    )
-    result = conclude(problem, w, b, alpha, problem.design.scores(w, b), sums, tol, exact)
-    if result.needs_more_digits:
-        return _evaluate(problem, w, b, alpha, tol, exact=True)
+    *sums, risk, rounding, margin, slopes = over_blocks(problem, job, alpha)
+    scores = problem.design.scores(w, b)
+    result = conclude(problem, w, b, alpha, scores, RowSums(*sums), tol, exact)
     value = risk + problem.penalty(w)
     value = math.inf if math.isnan(value) else value
-    primal = PrimalPoint(w, b, result.scores, value, (b, b), rounding)
+    if not exact:
+        rounding = quick_rounding(problem, value, result, tol)
+    if rounding is None or result.needs_more_digits:
+        return _evaluate(problem, w, b, alpha, tol, exact=True)
+    primal = PrimalPoint(
+        w, b, scores, value, (b, b), rounding + rounding_of_penalty(problem, w, value)
+    )
     return _Findings(
         Certificate(problem, primal, result.dual), result.score_error, -margin.value, slopes
     )
@@ -62,17 +72,12 @@ def _block_sums(
     w: Floats, b: float, exact: bool, probes: Floats, block: Problem, first: int, alpha: Floats
 ) -> tuple[Any, ...]:
     scores, sums = sum_rows(block, w, b, alpha, exact)
-    risk, rounding = block.risk(scores), 0.0
-    if exact and risk < math.inf and not block.has_hard_margin:
-        rounding = risk_increase(block, scores, EPS * np.abs(scores)) / 2
+    errors = np.full(len(scores), EPS**2 * sums.score_size.value)
     margin = np.min(block.y * scores, initial=math.inf, where=block.sample_weight > 0)
     return (
-        Compensated(sums.combination, sums.low_part),
-        Compensated(sums.signed),
-        *sums[3:-1],
-        Largest(sums.score_size),
-        risk,
-        rounding,
+        *sums,
+        block.risk(scores),
+        rounding_of_risk(block, scores, errors) if exact and w.any() else 0.0,
         Largest(-margin if block.loss.kink_at_unit_margin else -math.inf),
         repair.slopes(block, scores, probes),
     )
@@ -87,11 +92,13 @@ def _judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     alpha = repair.feasible(problem, alpha, w, b)
     w = problem.recover(alpha) if w is None else w
     w = w if problem.separable is None else problem.separable.clip(w)
+    if problem.metric.null is not None:
+        alpha = balanced(problem, alpha, w)
     found = _evaluate(problem, w, b, alpha, tol)
     dual, point = found.certificate.dual, (w, b)
-    is_unbalanced = max(abs(dual.imbalance) / (dual.size or 1.0), dual.free_imbalance) > 1e-12
+    is_unbalanced = abs(dual.imbalance) > 1e-12 * dual.size
     if is_unbalanced:
-        alpha = repair.balanced(problem, alpha, w)
+        alpha = repair.with_zero_sum(problem, alpha)
     low, high = repair.flat_shifts(problem, w, b, found.slopes)
     if high > low:
         b += (low + high) / 2
@@ -103,16 +110,7 @@ def _judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
         found = _evaluate(problem, w, b, alpha, tol)
     _, primal, dual = found.certificate
     primal = primal._replace(intercept_interval=(b - (high - low) / 2, b + (high - low) / 2))
-    certificate = Certificate(
-        problem, primal, dual if dual.is_balanced else DualPoint.zero(problem)
-    )
-    if dual.value <= 16 * certificate.doubt and not problem.loss.classification:  # P* may be 0
-        zero, middle = DualPoint.zero(problem), sum(chunks_of(problem).target_range) / 2
-        constant = _evaluate(
-            problem, zero.w, middle * problem.intercept, zero.alpha, tol
-        ).certificate
-        return constant if constant.is_perfect_fit else certificate
-    return certificate
+    return concluded(Certificate(problem, primal, dual), tol)
 
 
 @weighted_mean.register(ChunkedDesign)

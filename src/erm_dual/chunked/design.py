@@ -14,7 +14,7 @@ from dask.base import get_scheduler
 from erm_dual.arrays import Floats, Indices, Matrix, is_chunked, lazy_array
 from erm_dual.chunked.rounds import add_up
 from erm_dual.errors import InputError
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem, blocks, checks
 from erm_dual.problem.design import Design, as_design
 from erm_dual.problem.metric import Identity
 
@@ -99,12 +99,14 @@ def _plain(vector: Floats) -> Floats:
     return np.require(vector, np.float64, ["C", "W"])
 
 
+@blocks.over_blocks.register(ChunkedDesign)
 def over_blocks(problem: Problem, job: Callable[..., tuple[Any, ...]], *vectors: Any) -> Any:
     """One round: the sum of job(block, first row, *the vectors' blocks)."""
     task, arrays = _task(problem, job)
     return add_up(task, [*arrays, *vectors])
 
 
+@blocks.by_rows.register(ChunkedDesign)
 def by_rows(problem: Problem, job: Callable[..., Floats], *vectors: Any) -> Floats:
     """The lazy vector whose blocks are job(block, 0, *the vectors' blocks)."""
     task, arrays = _task(problem, job)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from erm_dual.arrays import Floats, Matrix, is_chunked
 from erm_dual.chunked.design import ChunkedDesign, known_shape, resident
 from erm_dual.chunked.pairing import paired
-from erm_dual.chunked.rounds import Largest, add_up
+from erm_dual.chunked.rounds import add_up
 from erm_dual.errors import InputError
 from erm_dual.problem import checks
+from erm_dual.problem.blocks import Largest
 from erm_dual.problem.design import as_design, require_matrix
 from erm_dual.problem.rows import Data
 

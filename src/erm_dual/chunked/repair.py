@@ -11,7 +11,6 @@ from erm_dual.certificate.repair import room_of
 from erm_dual.chunked.design import by_rows, chunks_of, over_blocks
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
-from erm_dual.problem.free_directions import free_columns
 
 #: An end of b's interval is located in so many rounds, each of which tries so many shifts.
 _SECTIONS, _SHIFTS = 7, 33
@@ -39,30 +38,18 @@ def _pull(block: Problem, scores: Floats) -> Floats:
     return loss_calls.steps(code, np.zeros(len(scores)), scores, code.smallest_q, block.y)[0]
 
 
-def balanced(problem: Problem, alpha: Floats, w: Floats) -> Floats:
-    """alpha + room * (A t), at the t that meets the equalities; A has a column for each."""
-    excess, normal = over_blocks(problem, _equalities, alpha)
-    if (null := problem.metric.null) is not None:
-        excess[: null.shape[1]] -= problem.metric.precisely(w) @ null / problem.C
-    unit = np.sqrt(np.where(normal.diagonal() > 0, normal.diagonal(), 1.0))
-    t = np.linalg.lstsq(normal / np.outer(unit, unit), -excess / unit)[0] / unit
-    return by_rows(problem, partial(_shifted, t), alpha)
+def with_zero_sum(problem: Problem, alpha: Floats) -> Floats:
+    """Each multiplier moves by the same share of its room, so that sum s alpha becomes 0."""
+    excess, room = over_blocks(problem, _excess_and_room, alpha)
+    return by_rows(problem, partial(_shifted, np.clip(excess / (room or 1.0), -1, 1)), alpha)
 
 
-def _columns(block: Problem) -> Floats:
-    null, ones = block.metric.null, np.ones((block.design.n, int(block.intercept)))
-    return ones if null is None else np.hstack([free_columns(block.design, null)[0], ones])
+def _excess_and_room(block: Problem, first: int, alpha: Floats) -> tuple[float, float]:
+    return block.sample_weight.dot(alpha), block.sample_weight.dot(room_of(block, alpha))
 
 
-def _equalities(block: Problem, first: int, alpha: Floats) -> tuple[Floats, Floats]:
-    A, s = _columns(block), block.sample_weight
-    return (s * alpha) @ A, (A.T * (s * room_of(block, alpha))) @ A
-
-
-def _shifted(t: Floats, block: Problem, first: int, alpha: Floats) -> Floats:
-    return _clipped(
-        block, first, alpha + room_of(block, alpha) * np.clip(_columns(block) @ t, -1, 1)
-    )
+def _shifted(share: float, block: Problem, first: int, alpha: Floats) -> Floats:
+    return _clipped(block, first, alpha - share * room_of(block, alpha))
 
 
 def probes(problem: Problem) -> Floats:

@@ -16,7 +16,7 @@ from erm_dual.certificate.judge import Candidate
 from erm_dual.chunked import sweeps
 from erm_dual.chunked.design import by_rows, chunks_of, over_blocks
 from erm_dual.problem import Problem
-from erm_dual.problem.products import exact_dot
+from erm_dual.problem.compensated import exact_dot
 
 #: Up to this many columns the blocks' Hessians are summed (18 MB each). Beyond it, CG is used.
 MOST_COLUMNS = 1500

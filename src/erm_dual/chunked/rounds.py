@@ -4,12 +4,12 @@ import operator
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from dask.core import flatten
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
@@ -26,11 +26,11 @@ def add_up(job: Callable[..., tuple[Any, ...]], arrays: Sequence[Any]) -> Any:
     The arrays share their chunks of rows. The order of the sum is fixed, and so is its rounding.
     """
     name, sizes = f"erm-dual-{uuid.uuid4().hex}", arrays[0].chunks[0]
+    keys = [list(flatten(array.__dask_keys__())) for array in arrays]
     tasks: dict[Any, Any] = {}
     for i, (size, first) in enumerate(zip(sizes, accumulate(sizes, initial=0), strict=False)):
         if size:
-            keys = [(array.name, i, *[0] * (array.ndim - 1)) for array in arrays]
-            tasks[name, 0, i] = (partial(_quietly, job, first), *keys)
+            tasks[name, 0, i] = (partial(_quietly, job, first), *(blocks[i] for blocks in keys))
     level, depth = list(tasks), 0
     while len(level) > 1:
         depth += 1
@@ -50,27 +50,3 @@ def _quietly(job: Callable[..., Any], *arguments: Any) -> Any:
 
 def _add(*results: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(reduce(operator.add, field) for field in zip(*results, strict=True))
-
-
-@dataclass(frozen=True)
-class Largest:
-    """A field that adds up to its maximum."""
-
-    value: float
-
-    def __add__(self, other: "Largest") -> "Largest":
-        return Largest(max(self.value, other.value))
-
-
-@dataclass(frozen=True)
-class Compensated:
-    """high + low, which adds up without losing digits when the blocks' sums cancel."""
-
-    high: Any
-    low: Any = 0.0
-
-    def __add__(self, other: "Compensated") -> "Compensated":
-        high = self.high + other.high
-        part = high - self.high
-        error = (self.high - (high - part)) + (other.high - part)
-        return Compensated(high, self.low + other.low + error)

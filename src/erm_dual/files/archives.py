@@ -64,7 +64,7 @@ def size_in_memory(shape: tuple[int, ...], dtype: np.dtype[Any]) -> int:
 def as_arrays(X: Matrix) -> Arrays:
     """The reverse of `matrix`."""
     if not sp.issparse(X):
-        return {"X": X}
+        return {"X": np.array(X.tolist()) if X.dtype == object else X}  # objects are texts
     return {name: np.asarray(getattr(X, name)) for name in _CSR}
 
 

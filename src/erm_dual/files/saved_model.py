@@ -10,7 +10,7 @@ from erm_dual.files import archives
 from erm_dual.losses import Loss
 from erm_dual.model import Model
 from erm_dual.problem import checks
-from erm_dual.problem.design import as_design
+from erm_dual.problem.design import as_rows
 
 
 class OwnLoss(Loss):
@@ -58,7 +58,7 @@ def put_together(
     kernel = None if kernel is None else kernels.as_kernel(kernel)
     rows = None
     if kernel is not None and not isinstance(kernel, kernels.Linear | kernels.Precomputed):
-        rows = as_design(archives.matrix("it", arrays), "its support").matrix
+        rows = as_rows(archives.matrix("it", arrays), kernel, "its support").matrix
     count = len(arrays["weights"]) if rows is None else rows.shape[0]
     weights = checks.shaped("its coefficients", arrays["weights"], count, "rows", copy=None)
     classes = arrays.get("classes")

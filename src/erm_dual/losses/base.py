@@ -38,8 +38,11 @@ class Loss(ABC):
     #: phi is 0 on no interval, so the gap cannot prove any multiplier to be 0.
     never_flat: ClassVar[bool] = False
     formula: ClassVar[Formula | None] = None
+    #: Only the package's own losses are known to be right, immutable, and fixed by its files.
+    is_built_in: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
+        cls.is_built_in = cls.__module__.startswith("erm_dual.")
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
 

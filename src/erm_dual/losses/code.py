@@ -20,12 +20,7 @@ from erm_dual.losses.base import Loss
 
 
 def compile_loss(loss: Loss) -> LossCode:
-    return _built_in_code(loss) if _is_built_in(type(loss)) else _code(loss)
-
-
-def _is_built_in(loss: type[Loss]) -> bool:
-    """Only these are known to be immutable, and to change only with the package's own files."""
-    return loss.__module__.startswith("erm_dual.")
+    return _built_in_code(loss) if loss.is_built_in else _code(loss)
 
 
 def _code(loss: Loss) -> LossCode:
@@ -103,7 +98,7 @@ def _compile(loss: type[Loss], names: tuple[str, ...]) -> tuple[tuple[int, ...],
 
     def to_c(function: Any, *arguments: Any) -> Any:
         function.__qualname__ = f"{loss.name}_{function.__name__}"
-        return c_function(function, types.float64(record, *arguments), keep=_is_built_in(loss))
+        return c_function(function, types.float64(record, *arguments), keep=loss.is_built_in)
 
     real, count, array = types.float64, types.int64, types.CPointer(types.float64)
     functions = [

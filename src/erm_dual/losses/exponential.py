@@ -91,9 +91,11 @@ class Poisson(Loss):
     def value(self, z: float, y: float) -> float:
         # y (exp(r) - 1 - r) with r = z - log(y), by its series where that form would cancel.
         r = z - log(y)
-        series = r * r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))))
+        series = 1.0
+        for k in range(12, 2, -1):
+            series = 1.0 + series * (r * (1.0 / k))
         direct = exp(z) - y * (1.0 + r)
-        return y * series if (abs(r) < 0.01) & (y > 0.0) else direct
+        return 0.5 * y * r * r * series if (abs(r) < 0.25) & (y > 0.0) else direct
 
     def conjugate(self, alpha: float, y: float) -> float:
         reference = y if y > 0.0 else 1.0

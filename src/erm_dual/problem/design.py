@@ -79,12 +79,6 @@ class Design:
         """X' c."""
         return reduce(np.add, self.map(products.combination, c))
 
-    def exact_combination(self, c: Floats) -> Floats:
-        """X' c, with compensated sums."""
-        w, ones, unused = np.zeros(self.d), np.ones(self.n), np.empty(self.n)
-        parts = self.map(products.exact_scores_and_combination, w, 0.0, ones, c, unused)
-        return np.asarray(sum(part[0] for part in parts) + sum(part[1] for part in parts))
-
     @cached_property
     def magnitudes(self) -> tuple[float, float]:
         """sum |x_i|^2, and a bound on each |x_i|^2, before any centring."""
@@ -187,10 +181,10 @@ def as_design(X: Any, name: str = "X", first_row: int = 0, checked: bool = True)
     return design
 
 
-def as_rows(X: Any, kernel: Kernel | None) -> Design:
+def as_rows(X: Any, kernel: Kernel | None, name: str = "X") -> Design:
     """`as_design`, or a column of texts if the kernel takes those. Only it can read them."""
     texts = None if kernel is None else kernel.texts(X)
-    return as_design(X) if texts is None else Design(texts)
+    return as_design(X, name) if texts is None else Design(texts)
 
 
 def _sparse_design(X: Any, name: str) -> Design:

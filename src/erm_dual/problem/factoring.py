@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from erm_dual.arrays import EPS, Floats, Indices, Matrix
 from erm_dual.errors import InputError
 from erm_dual.problem import checks
+from erm_dual.problem.compensated import exact_combination
 from erm_dual.problem.design import Design, as_design
 from erm_dual.problem.metric import Dense, Diagonal, Identity, Metric, Semidefinite, Sparse
 
@@ -139,7 +140,7 @@ def _pinned(H: Matrix, pins: Indices) -> Metric:
     basis[:, others] = -rest.solve((basis @ H)[:, others])
     for vector in basis if len(basis) <= 50 else ():  # refined, as an ill-conditioned H needs
         for _ in range(5):
-            vector[others] -= rest.solve(rows.exact_combination(vector)[others])
+            vector[others] -= rest.solve(exact_combination(rows, vector).value[others])
     basis[:, pins] = 0.0
     identity = sp.eye_array(d, format="csc")
     null = (

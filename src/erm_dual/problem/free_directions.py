@@ -11,20 +11,29 @@ from erm_dual.problem.separable import Separable
 _LARGEST = 200_000_000
 
 
+def require_room(n: int, null: Matrix) -> None:
+    if n * null.shape[1] > _LARGEST:
+        raise InputError(
+            f"H has {null.shape[1]:,} free directions, but with {n:,} rows the limit is"
+            f" {_LARGEST // n:,}; give them a small penalty"
+        )
+
+
 def free_columns(design: Design, null: Matrix) -> tuple[Floats, Floats]:
     """X N, and |X| |N|, to which its rounding error is proportional."""
-    if design.n * null.shape[1] > _LARGEST:
-        raise InputError(
-            f"H has {null.shape[1]:,} free directions, but with {design.n:,} rows the limit is"
-            f" {_LARGEST // design.n:,}; give them a small penalty"
-        )
+    require_room(design.n, null)
     used = np.unique(null.indices)
-    design, null = design.columns(used), null[used]
-    null = null if 10 * null.nnz < np.prod(null.shape) else null.toarray()
-    out, step = np.empty((2, design.n, null.shape[1])), 1 + 2**18 * design.n // (design.entries + 1)
+    return products_and_sizes(design.columns(used), null[used])
+
+
+def products_and_sizes(design: Design, W: Matrix) -> tuple[Floats, Floats]:
+    """X W and |X| |W|, for a dense or sparse W."""
+    if not isinstance(W, np.ndarray) and 10 * W.nnz >= np.prod(W.shape):
+        W = W.toarray()
+    out, step = np.zeros((2, design.n, W.shape[1])), 1 + 2**18 * design.n // (design.entries + 1)
     for first in range(0, design.n, step):
         block = design.take(slice(first, first + step))
-        for side, product in enumerate((block @ null, abs(block) @ abs(null))):
+        for side, product in enumerate((block @ W, abs(block) @ abs(W))):
             is_dense = isinstance(product, np.ndarray)
             out[side, first : first + step] = product if is_dense else product.toarray()
     return out[0], out[1]

@@ -13,6 +13,7 @@ from erm_dual.kernels.definiteness import check_definite, check_symmetric
 from erm_dual.kernels.given import Function, Lookup
 from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.problem import checks
+from erm_dual.problem.compensated import exact_combination
 from erm_dual.problem.design import Design
 from erm_dual.problem.metric import Metric
 
@@ -78,6 +79,10 @@ class Gram(Design):
         K = self.values
         self.values, self._last = KernelMatrix(K.kernel, K.A, K.B), None
 
+    @property
+    def is_explicit(self) -> bool:
+        return isinstance(self.kernel, Linear)
+
     @cached_property
     def lengths(self) -> Floats:
         """sqrt(K_ii), so that |K_ij| <= lengths_i * lengths_j."""
@@ -90,7 +95,7 @@ class Gram(Design):
     def product(self, c: Floats) -> tuple[Floats, float]:
         """K c, and an e such that the rounding error of its entry i is about e * lengths_i."""
         if isinstance(self.kernel, Linear):
-            w = self.data.exact_combination(c)
+            w = exact_combination(self.data, c).value
             return self.data.scores(w), 2 * EPS * float(np.linalg.norm(w))
         size = float(np.abs(c).dot(self.lengths))
         if self._last is None:
@@ -145,6 +150,9 @@ class KernelNorm(Metric):
 
     def square_norm(self, w: Floats) -> float:
         return max(self.gram.square_norm(w), 0.0)
+
+    def square_norm_error(self, w: Floats, value: float) -> float:
+        return 0.0  # `Gram.product` gives the error of K's own values
 
     def solve(self, v: Floats) -> Floats:
         raise NotImplementedError("a Gram matrix is never inverted")

@@ -7,9 +7,14 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Indices, Matrix
+from erm_dual.arrays import EPS, Floats, Indices, Matrix
+from erm_dual.problem.compensated import exact_combination, exact_dot
 from erm_dual.problem.design import Design
+
+#: A free direction counts as 0 on some entries if they make up less than this share of it.
+_UNSEEN = 1e-9
 
 
 class Metric(ABC):
@@ -41,14 +46,22 @@ class Metric(ABC):
 
     def precisely(self, w: Floats) -> Floats:
         """H w, with compensated sums: under a difference penalty nearly all of it cancels."""
-        return self.apply(w) if self.is_diagonal else self._rows.exact_combination(w)
+        return self.apply(w) if self.is_diagonal else exact_combination(self._rows, w).value
 
     def square_norm(self, w: Floats) -> float:
         """w'Hw."""
         value = float(w.dot(self.apply(w)))
         if self.is_diagonal or w.dot(self.diagonal * w) < 100 * value:
             return value
-        return float(w.dot(self.precisely(w)))
+        product = exact_combination(self._rows, w)
+        return max(exact_dot(w, product.high, float(w.dot(product.low))), 0.0)
+
+    def square_norm_error(self, w: Floats, value: float) -> float:
+        """About how far `square_norm`, which gave this value, is off beyond its last digits."""
+        if self.is_diagonal:
+            return 0.0
+        terms = float(np.sqrt(self.diagonal).dot(np.abs(w))) ** 2
+        return EPS * min(terms, 100 * value + 8 * EPS * terms)
 
     @cached_property
     def _rows(self) -> Design:
@@ -170,6 +183,49 @@ class Semidefinite(Metric):
 
     def null_part(self, w: Floats) -> Floats:
         return np.asarray(self.null @ w[self.pins])
+
+    def null_products(self, v: Floats) -> Floats:
+        """null' v."""
+        return np.asarray(self._transposed[0] @ v)
+
+    def null_sizes(self, sizes: Floats) -> Floats:
+        """The size of the terms of null' v, given that of each entry of v."""
+        return np.asarray(self._transposed[1] @ sizes)
+
+    @cached_property
+    def _transposed(self) -> tuple[Matrix, Matrix]:
+        return self.null.T, abs(self.null.T)
+
+    def null_without(self, entries: NDArray[np.bool_]) -> Matrix:
+        """A sparse C such that `null` @ C spans the free directions that are 0 on these entries."""
+        (coupled, scaled), k = self._coupled, len(self.pins)
+        single = np.flatnonzero(~entries[self.pins] & (self.diagonal[self.pins] == 0))
+        _, values, directions = np.linalg.svd(np.linalg.qr(scaled[entries], mode="r"))
+        mixes = directions[np.count_nonzero(values > _UNSEEN) :]
+        mixes = mixes / np.sqrt(self.diagonal[self.pins[coupled]])
+        data = np.append(np.ones(len(single)), mixes)
+        rows = np.append(single, np.tile(coupled, len(mixes)))
+        starts = np.cumsum([0] + [1] * len(single) + [len(coupled)] * len(mixes))
+        return sp.csc_array((data, rows, starts), (k, len(starts) - 1))
+
+    def null_share(self, v: Floats, entries: NDArray[np.bool_]) -> Floats:
+        """The least vector on these entries that has as much of null' v as such a vector can."""
+        unit, scaled, share = np.sqrt(self.diagonal), self._coupled[1], np.zeros(len(v))
+        left, values, directions = np.linalg.svd(scaled[entries], full_matrices=False)
+        products = np.divide(v, unit, out=np.zeros(len(v)), where=unit > 0) @ scaled
+        weights = np.divide(directions @ products, values, 0 * values, where=values > _UNSEEN)
+        share[entries] = unit[entries] * (left @ weights)
+        return share
+
+    @cached_property
+    def _coupled(self) -> tuple[Indices, Floats]:
+        """The free directions that are not just one entry of w: their numbers, and themselves.
+
+        They are given as they would be if H were scaled to a unit diagonal.
+        """
+        unit = np.sqrt(self.diagonal)
+        coupled = np.flatnonzero(unit[self.pins])
+        return coupled, self.null[:, coupled].toarray() * unit[:, None] / unit[self.pins[coupled]]
 
     def root(self) -> Matrix:
         d = len(self.diagonal)

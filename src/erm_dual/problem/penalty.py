@@ -33,21 +33,38 @@ def conjugate(lam: float, H: Metric, h: Separable | None, v: Floats, near: Float
         w, mu = (H.solve(v) / lam, None) if h is None else h.split(v, lam * H.diagonal)
         return Conjugate(0.5 * lam * H.square_norm(w) + _separable_part(h, mu), w, mu)
     # Expanded about `near`, so that an ill-conditioned H^+ acts only on a small remainder.
-    pull = lam * H.precisely(near)
-    rest, mu = v - pull, None
+    rest, mu = v - lam * H.precisely(near), None
     if h is not None:
-        curvature = lam * H.diagonal
-        point, mu = h.split(rest + curvature * near, curvature)
-        # On a free coordinate a far bound would magnify v's rounding error, so it is left out.
-        reach = _FAR * np.maximum(np.abs(near), 1.0)
-        low = np.where(near - h.lower < reach, -np.inf, -h.l1)
-        high = np.where(h.upper - near < reach, np.inf, h.l1)
-        mu = np.where(curvature > 0, mu, np.clip(rest, low, high))
-        rest = np.where(curvature > 0, curvature * (point - near), rest - mu)  # 0 on a kink
+        mu, rest = _best_mu(lam, H, h, rest, near)
     move = H.solve(rest) / lam
     penalized = near if not isinstance(H, Semidefinite) else near - H.null_part(near)
-    value = float(0.5 * near.dot(pull) + (penalized + 0.5 * move).dot(rest))
+    value = 0.5 * lam * H.square_norm(near) + float((penalized + 0.5 * move).dot(rest))
     return Conjugate(value + _separable_part(h, mu), near + move, mu, rest)
+
+
+def _best_mu(
+    lam: float, H: Metric, h: Separable, rest: Floats, near: Floats
+) -> tuple[Floats, Floats]:
+    """Splits rest = v - lam H near into mu and a remainder, first for each entry on its own."""
+    curvature = lam * H.diagonal
+    point, mu = h.split(rest + curvature * near, curvature)
+    # On a free coordinate a far bound would magnify v's rounding error, so it is left out.
+    reach = _FAR * np.maximum(np.abs(near), 1.0)
+    low = np.where(near - h.lower < reach, -np.inf, -h.l1)
+    high = np.where(h.upper - near < reach, np.inf, h.l1)
+    mu = np.where(curvature > 0, mu, np.clip(rest, low, high))
+    # Off a kink mu is exact, and on one the point is. The other follows, without cancellation.
+    on_kink, to_kink = (curvature > 0) & (np.abs(mu) != h.l1), curvature * (point - near)
+    mu = np.where(on_kink, np.clip(rest - to_kink, *h.domain), mu)
+    rest = np.where(on_kink, to_kink, rest - mu)
+    # On a kink mu has room to move, so it can meet the equalities that `near`'s error breaks.
+    while isinstance(H, Semidefinite) and not H.is_diagonal and on_kink.any():
+        change = H.null_share(rest, on_kink)
+        moved = np.where(on_kink, np.clip(mu + change, *h.slopes(point)), mu)
+        has_room = moved == mu + change
+        mu, rest = moved, rest - np.where(has_room, change, moved - mu)
+        on_kink &= has_room & ~has_room.all()
+    return mu, rest
 
 
 def _separable_part(h: Separable | None, mu: Floats | None) -> float:

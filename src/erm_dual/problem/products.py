@@ -4,8 +4,7 @@ import numpy as np
 from numba import uint64
 
 from erm_dual.arrays import Floats
-from erm_dual.compiled.intrinsics import fma
-from erm_dual.compiled.jit import kernel, ordered_helper, ordered_kernel
+from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows, column, entry, row_add, row_dot, span
 
 
@@ -62,50 +61,16 @@ def scores_and_combination(
     return total
 
 
-@ordered_helper
-def add_product(high: float, low: float, a: float, b: float) -> tuple[float, float]:
-    """(high + low) + a b, kept as two floats so that no digit is lost."""
-    product = a * b
-    total = high + product
-    part = total - high
-    return total, low + (fma(a, b, -product) + ((high - (total - part)) + (product - part)))
-
-
-@ordered_kernel
-def exact_dot(a: Floats, b: Floats, start: float) -> float:
-    """start + a' b, as if computed with twice float64's digits."""
-    high, low = start, 0.0
-    for i in range(len(a)):
-        high, low = add_product(high, low, a[i], b[i])
-    return high + low
-
-
-@ordered_kernel
-def exact_scores_and_combination(
-    X: Rows, first: int, last: int, w: Floats, b: float, s: Floats, alpha: Floats, out: Floats
-) -> tuple[Floats, Floats, float]:
-    """`scores_and_combination` with twice the digits; the sum comes as a high and a low part.
-
-    Also returns the largest |x_i|' |w|, to which a plain score's rounding error is proportional.
-    """
-    total, total_low = np.zeros(X.width), np.zeros(X.width)
-    largest = 0.0
+@kernel
+def absolute_combination(X: Rows, first: int, last: int, c: Floats) -> Floats:
+    """sum |c_i x_i|, entry by entry."""
+    total = np.zeros(X.width)
     for i in range(first, last):
         start, length = span(X, i)
-        high, low, size = b, 0.0, 0.0
         for k in range(length):
             j, x = entry(X, start, k)
-            high, low = add_product(high, low, x, w[j])
-            size += abs(x * w[j])
-        out[i] = high + low
-        if s[i] != 0.0:
-            largest = max(largest, size)
-        c, c_low = add_product(0.0, 0.0, s[i], alpha[i])
-        if c != 0.0:
-            for k in range(length):
-                j, x = entry(X, start, k)
-                total[j], total_low[j] = add_product(total[j], total_low[j] + c_low * x, c, x)
-    return total, total_low, largest
+            total[j] += abs(c[i] * x)
+    return total
 
 
 VALID, DUPLICATES, MALFORMED = 0, 1, 2

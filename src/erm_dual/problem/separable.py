@@ -29,6 +29,11 @@ class Separable:
     def has_bounds(self) -> bool:
         return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 
+    @property
+    def acts_on(self) -> NDArray[np.bool_]:
+        """Whether each w_j has l1 or a bound."""
+        return (self.l1 > 0) | np.isfinite(self.lower) | np.isfinite(self.upper)
+
     @cached_property
     def is_conic(self) -> bool:
         """Whether every positive multiple of a w within the bounds is within them too."""
@@ -60,6 +65,15 @@ class Separable:
         if self.is_conic:
             return np.zeros(len(mu))
         return np.asarray(np.max([mu * knot - self.values(knot) for knot in self.knots], axis=0))
+
+    def rise_of_slackness(self, w: Floats, mu: Floats, change: Floats) -> float:
+        """A bound on how much h*(mu) - mu'w can grow with this change of mu."""
+        moved, (low, high) = mu + change, self.domain
+        if ((moved < low) | (moved > high)).any():
+            return math.inf
+        gains = [moved * knot - self.values(knot) for knot in self.knots]
+        slopes = np.choose(np.argmax(gains, axis=0), self.knots) - w  # which convexity bounds it by
+        return float(np.maximum(slopes * change, 0.0).sum())
 
     def clip(self, w: Floats) -> Floats:
         return np.clip(w, self.lower, self.upper) if self.has_bounds else w

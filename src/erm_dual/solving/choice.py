@@ -3,6 +3,7 @@
 from erm_dual.backends.auto import Auto
 from erm_dual.backends.kernelized import Kernelized
 from erm_dual.backends.newton import Newton
+from erm_dual.backends.orthonormal import Orthonormalized
 from erm_dual.backends.protocol import Backend
 from erm_dual.backends.sdca import SDCA
 from erm_dual.errors import InputError, UnsupportedError, unknown_name
@@ -51,4 +52,6 @@ def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> 
         from erm_dual.chunked.backend import ChunkedNewton  # Dask is an extra
 
         return ChunkedNewton()
+    if problem.metric.null is not None and (isinstance(backend, str) or isinstance(chosen, SDCA)):
+        return Orthonormalized(chosen)  # a backend of the user's own gets the problem as it is
     return chosen

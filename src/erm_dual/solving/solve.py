@@ -20,6 +20,7 @@ from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import ConvergenceWarning, InputError, unknown_name
 from erm_dual.problem import Problem, checks
+from erm_dual.problem.columns import by_name
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Record, Solution, Status
 from erm_dual.solving.choice import able_backend
@@ -53,11 +54,12 @@ def solve(
         tol: the relative duality gap to prove, abs(P - D) <= tol * P.
         form: which program a cvxpy solver gets, "primal" or "dual". By default OSQP and ECOS get
             the dual, unless the loss needs the exponential cone, and the others the primal.
-        time_limit: in seconds, compiling excluded. ECOS cannot be stopped within a solve.
+        time_limit: in seconds, compiling excluded. ECOS, and some other conic solvers, cannot be
+            stopped within one of their solves.
         max_iter: passes for SDCA, steps for Newton, or iterations of each conic solve.
         warm_start: a solution of a similar problem, or a `Candidate`. Conic solvers ignore it.
         seed: for SDCA's order of rows. A seed and a thread count fix the result.
-        threads: the most cores to use; by default all of them, up to 8.
+        threads: the most cores to use; by default all that the process may use, up to 8.
         progress: True to print to standard error, or a function that receives each `Record`.
         cache_size: the most megabytes to spend on a kernel's values.
     """
@@ -157,7 +159,7 @@ def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
         name, iteration = (
             (last.backend, last.iteration + (last.certified and counts)) if last else (name, 1)
         )
-        run.report(name, iteration, best.primal.value, best.dual.value, certified=True)
+        run.report(name, iteration, best.upper, best.lower, certified=True)
         if best.proves(run.tol):
             return _solution("optimal", best, name, run)
         effort *= 2  # the search for a witness keeps pace with the solver
@@ -224,6 +226,7 @@ def _checked(problem: Problem, candidate: Any, source: str) -> Candidate:
     w, b, alpha = candidate
     design = problem.design
     name, of = ("w", "columns") if problem.kernel is None else ("coef", "rows")
+    w = by_name(f"{source}: w", w, problem.feature_names if problem.kernel is None else None)
     return Candidate(
         None if w is None else checks.shaped(f"{source}: {name}", w, design.d, of),
         float(b),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from erm_dual.errors import InputError
+from erm_dual.files.streams import replacing
 from erm_dual.suite.case import Case
 from erm_dual.suite.running import chosen_cases
 
@@ -21,7 +22,8 @@ def export(
         Path(folder).mkdir(parents=True, exist_ok=True)
         for case in chosen:
             for suffix, text in _files(case).items():
-                Path(folder, case.name + suffix).write_text(text, newline="\n")
+                with replacing(Path(folder, case.name + suffix)) as stream:
+                    stream.write(text.encode())
     except OSError as error:
         raise InputError(
             f"{error.filename or folder} cannot be written: {error.strerror}"

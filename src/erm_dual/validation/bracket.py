@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erm_dual.arrays import EPS
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
@@ -33,14 +32,12 @@ class Bracket(NamedTuple):
 
     @property
     def high(self) -> float:
-        return value_bounds(self.certificate, self.certificate.primal.value, self.accuracy)[1]
+        return self.certificate.upper
 
     @property
     def low(self) -> float:
         """At least 0, since no loss is negative."""
-        dual = self.certificate.dual
-        low = value_bounds(self.certificate, dual.value, self.accuracy)[0]
-        return low if dual.is_balanced and 0 < low <= self.high else 0.0
+        return max(self.certificate.lower, 0.0)
 
     @property
     def is_reached(self) -> bool:
@@ -82,9 +79,3 @@ def bracket_optimum(
     backend = HeadStart(start, gap_for)
     solution = solve_quietly(problem, backend, max(accuracy, FINEST), time_limit=time_limit)
     return Bracket(solution.certificate, solution.tol, solution.status == "infeasible", time_limit)
-
-
-def value_bounds(certificate: Certificate, value: float, accuracy: float) -> tuple[float, float]:
-    """On a P or a D that was computed. An evaluation leaves out errors below accuracy / 100."""
-    error = certificate.doubt + (accuracy / 100 + 8 * EPS) * abs(value)
-    return (value - error, value + error) if math.isfinite(value) else (value, value)

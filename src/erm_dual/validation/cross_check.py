@@ -98,7 +98,7 @@ def _distance(solution: Solution, w: Floats) -> float:
 def _radius(solution: Solution) -> float:
     """By strong convexity, its `_distance` from the optimum is at most this."""
     proof = solution.certificate
-    return math.sqrt(abs(proof.gap) + proof.doubt + 1e-14 * proof.primal.value)
+    return math.sqrt(proof.gap + 1e-14 * proof.primal.value)
 
 
 def cross_check(

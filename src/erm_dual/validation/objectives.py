@@ -14,7 +14,7 @@ from erm_dual.certificate.certificate import BALANCE_TOLERANCE, Certificate
 from erm_dual.certificate.evaluation import certificate_at
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.kkt import row_residuals
-from erm_dual.validation.bracket import Bracket, value_bounds
+from erm_dual.validation.bracket import Bracket
 
 
 class Objective(NamedTuple):
@@ -38,10 +38,15 @@ def primal_objective(bracket: Bracket, w: Floats, b: float, tol: float) -> Objec
     if problem.has_hard_margin and point.primal.value == math.inf:
         point, is_near, remark = _with_margins_met(bracket, point, tol)
         remarks.append(remark)
-    least, most = value_bounds(point, point.primal.value, bracket.accuracy)
+    least, most = _around(point.primal.value, point.primal.rounding)
     if most == math.inf:
         least, remarks = 0.0 if is_near else least, remarks or ["P overflows"]
     return Objective(point, least, most, "; ".join(remarks))
+
+
+def _around(value: float, rounding: float) -> tuple[float, float]:
+    error = rounding + 8 * EPS * abs(value)
+    return (value - error, value + error) if math.isfinite(value) else (value, value)
 
 
 def _is_slight(bracket: Bracket, move: Floats, tol: float) -> bool:
@@ -57,11 +62,7 @@ def _is_slight(bracket: Bracket, move: Floats, tol: float) -> bool:
 
 
 def _at(bracket: Bracket, w: Floats, b: float) -> Certificate:
-    accuracy = bracket.accuracy
-    if bracket.problem.loss.kink_at_unit_margin:
-        # Nothing keeps these scores clear of the kink, where P moves as much as they do.
-        accuracy *= min(bracket.high, 1.0)
-    return certificate_at(bracket.problem, w, b, bracket.certificate.dual.alpha, accuracy)
+    return certificate_at(bracket.problem, w, b, bracket.certificate.dual.alpha, bracket.accuracy)
 
 
 def _with_margins_met(
@@ -99,7 +100,7 @@ def dual_objective(bracket: Bracket, alpha: Floats, tol: float) -> Objective:
     # Another mu may restore the balance of a free direction, but not that of the intercept.
     if problem.separable is not None and dual._replace(free_imbalance=0.0).is_balanced:
         most = max(value, _ceiling(point))
-    least, most = value_bounds(point, value, accuracy)[0], value_bounds(point, most, accuracy)[1]
+    least, most = _around(value, dual.rounding)[0], _around(most, dual.rounding)[1]
     remark = remark or ("D overflows" if most == -math.inf else "")
     return Objective(point, least, most, remark)
 

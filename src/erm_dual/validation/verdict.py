@@ -8,6 +8,7 @@ import numpy as np
 
 from erm_dual.certificate.certificate import DualPoint, PrimalPoint
 from erm_dual.certificate.judge import Candidate
+from erm_dual.certificate.perfect_fit import is_perfect
 from erm_dual.validation.bracket import Bracket
 from erm_dual.validation.objectives import Objective, dual_objective, primal_objective
 
@@ -64,7 +65,8 @@ def judge_half(bracket: Bracket, half: Candidate, tol: float) -> Judgement:
         remark = "; ".join(filter(None, [remark, "no hyperplane meets the constraints"]))
     elif bracket.certificate.is_perfect_fit and absolute.upper < math.inf:
         relative, remark = _INFINITE, "P* is 0, so all but rounding error is infinitely far from it"
-        if absolute.lower == 0 or (half.w is not None and _is_only_rounding(bracket, objective)):
+        is_primal = isinstance(point, PrimalPoint)
+        if is_perfect(bracket.problem, *point[:2]) if is_primal else absolute.lower == 0:
             relative, remark = Bounds(0.0, 0.0), "P* is 0, and this differs from it by rounding"
     verdict: Verdict = "fail" if relative.lower > tol else "undecided"
     if relative.lower <= relative.upper <= tol:
@@ -73,13 +75,6 @@ def judge_half(bracket: Bracket, half: Candidate, tol: float) -> Judgement:
     relative = Bounds(*map(float, relative))
     absolute = Bounds(*(float(end * scale) for end in absolute))
     return Judgement(half, verdict, relative, absolute, point.value * scale, point, remark)
-
-
-def _is_only_rounding(bracket: Bracket, P: Objective) -> bool:
-    """Whether P is no more than it costs to be off a perfect fit in the scores' last 3 digits."""
-    problem, best, _ = bracket.certificate
-    cost = max(problem.risk(best.scores * (1 + off)) for off in (-1e-13, 1e-13))
-    return P.certificate.is_perfect_fit or P.certificate.primal.value <= cost < math.inf
 
 
 def _excess(bracket: Bracket, P: Objective) -> tuple[Bounds, Bounds]:
