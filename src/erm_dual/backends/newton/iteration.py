@@ -176,7 +176,10 @@ class Iteration:
         is_void = not decrement > 1e-6 * goal
         offset = self._penalty_gradient.dot(direction) + rise  # h is below its chord
         rate = self._stiffness(direction).dot(direction)
-        t, slope = self.rows.search(direction, q, offset, rate, 0.1 * max(decrement, 1e-6 * goal))
+        # Where few rows are curved, the decrement can be far more than there is to gain. A slope
+        # that is small only beside it would let the search overshoot, and raise the value.
+        at_stake = max(min(decrement, self.value or np.inf), 1e-6 * goal)
+        t, slope = self.rows.search(direction, q, offset, rate, 0.1 * at_stake)
         if q == 0:  # the next decrement is at least slope^2 / decrement
             ends_inner, may_close = False, is_void or slope**2 < goal * decrement
         else:  # a nearly full step that gains less than the outer step has at stake
