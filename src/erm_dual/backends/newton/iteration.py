@@ -95,8 +95,11 @@ class Iteration:
                 yield candidate
                 next_look = 3 * self.steps // 2
             vanishes = step.length < 1e-6 and step.length * step.decrement < 1e-13 * self.value
-            setbacks += vanishes or (closed and rows.is_whole)
+            setbacks += closed and rows.is_whole
+            curved = rows.curved_rows()[0] if vanishes else 0
             self._take(step, closed, shrinking, goal)
+            # However short a step is, it is progress if it brings another row to a kink.
+            setbacks += vanishes and rows.curved_rows()[0] <= curved
             if self.steps >= last_step or setbacks >= _MOST_SETBACKS or run.time_left() <= 0:
                 yield rows.candidate(self.point)
                 return
