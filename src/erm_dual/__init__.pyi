@@ -7,7 +7,6 @@ from .backends.protocol import Run as Run
 from .backends.sdca import SDCA as SDCA
 from .certificate.judge import Candidate as Candidate
 from .comparison import compare as compare
-from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import Error as Error
 from .errors import InputError as InputError
 from .errors import UnsupportedError as UnsupportedError
@@ -22,6 +21,7 @@ from .problem import Problem as Problem
 from .problem import hard_margin_svm as hard_margin_svm
 from .problem import soft_margin_svm as soft_margin_svm
 from .solution import Solution as Solution
+from .solving.convergence_warning import ConvergenceWarning as ConvergenceWarning
 from .solving.path import path as path
 from .solving.solve import solve as solve
 from .validation.audit import audit as audit

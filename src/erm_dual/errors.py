@@ -1,4 +1,4 @@
-"""The errors and warnings that the library raises."""
+"""The errors that the library raises."""
 
 from collections.abc import Iterable
 
@@ -13,10 +13,6 @@ class InputError(Error, ValueError):
 
 class UnsupportedError(InputError):
     """A backend cannot take this problem. The message says why, and which backends can."""
-
-
-class ConvergenceWarning(UserWarning):
-    """A solve ended without a proof."""
 
 
 def unknown_name(argument: str, name: object, choices: Iterable[str]) -> InputError:

@@ -14,12 +14,11 @@ from erm_dual.arrays import Floats, Matrix, is_chunked, lazy_array, sparse_if_st
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
-from erm_dual.kernels.matrix import KernelMatrix
-from erm_dual.kernels.points import Points
 from erm_dual.losses import Loss
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.compensated import exact_combination
 from erm_dual.problem.design import as_design, as_rows, require_matrix
+from erm_dual.problem.expansion import Expansion
 from erm_dual.problem.gram import Gram
 
 
@@ -85,9 +84,8 @@ class Model:
 
     def _scores(self, X: Matrix) -> Floats:
         if self.kernel is not None and self.rows is not None:
-            new = self.kernel.points(as_rows(X, self.kernel).matrix, self._points)
-            values = KernelMatrix(self.kernel, self._points, new)
-            return values.combine(self.weights) + self.intercept
+            values = self._expansion.values(as_rows(X, self.kernel).matrix)
+            return np.asarray(values[0] + self.intercept)
         if isinstance(X, np.ndarray) and X.flags.f_contiguous and X.dtype == np.float64:
             return np.asarray(X @ self.weights + self.intercept)  # as data frames are: no copy
         return as_design(X, checked=False).scores(self.weights, self.intercept)
@@ -116,9 +114,9 @@ class Model:
         return self.classes[(scores > 0).astype(np.intp)]
 
     @cached_property
-    def _points(self) -> Points:
+    def _expansion(self) -> Expansion:
         assert self.kernel is not None
-        return self.kernel.points(self.rows)
+        return Expansion(self.kernel, self.rows, self.weights[None])
 
 
 def finite_scores(scores: Floats, X: Matrix) -> Floats:

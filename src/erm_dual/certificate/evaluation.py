@@ -11,12 +11,15 @@ from erm_dual.certificate.certificate import Certificate, DualPoint, PrimalPoint
 from erm_dual.certificate.equalities import cost_of_imbalance
 from erm_dual.compiled import loss_calls
 from erm_dual.compiled.jit import kernel
+from erm_dual.kernels import Linear
 from erm_dual.kernels.definiteness import indefinite
 from erm_dual.losses.base import ResidualLoss
 from erm_dual.problem import Problem, products
 from erm_dual.problem.blocks import Largest
 from erm_dual.problem.compensated import Compensated, exact_combination, exact_scores, exact_sum
 from erm_dual.problem.design import by_design
+from erm_dual.problem.feature_maps import FeatureMap
+from erm_dual.problem.features import on_features
 from erm_dual.problem.gram import Gram
 
 
@@ -139,8 +142,10 @@ def _evaluate_with_kernel(
 ) -> Evaluation:
     """K's own entries are rounded, so more digits would not help: the error counts against the gap.
 
-    `exact` only bounds that error more closely.
+    `exact` turns to the kernel's explicit features or, failing those, bounds that error more closely.
     """
+    if gram.features is not None and (exact or isinstance(gram.kernel, Linear)):
+        return _evaluate_on_features(problem, gram.features, w, b, alpha, tol)
     product, error = gram.finer_product(w) if exact else gram.product(w)
     recovered = problem.recover(alpha)
     # |recovered|^2 = |w|^2 + 2 excess'K w + |excess|^2, where the last is often far below rounding.
@@ -158,8 +163,21 @@ def _evaluate_with_kernel(
     score_error = error * longest + EPS * abs(b)
     slope = dual.size if problem.loss.smooth else 1.0
     unsure = gram.kernel.decays and slope * score_error > 0.2 * tol * dual.value > 0
+    if gram.features is not None:
+        unsure = rounding + slope * score_error > 0.02 * tol * abs(dual.value)
     dual = dual._replace(rounding=dual.rounding + rounding)
     return Evaluation(product + b, dual, score_error, unsure and not exact, exact)
+
+
+def _evaluate_on_features(
+    problem: Problem, features: FeatureMap, coef: Floats, b: float, alpha: Floats, tol: float
+) -> Evaluation:
+    """As a linear problem. Rounding its rows moves P* by no more than it moves the scores."""
+    linear = on_features(problem, features.design)
+    result = evaluate(linear, features.weights(coef), b, alpha, tol, exact=True)
+    error, dual = features.roundings * result.score_error, result.dual
+    dual = dual._replace(w=problem.recover(alpha), rounding=dual.rounding + dual.size * error)
+    return result._replace(dual=dual, score_error=error)
 
 
 def _alpha_sums(
@@ -236,9 +254,13 @@ def with_rounding(
     """The point with its allowance for rounding. `result` is from a pass at this point, or near."""
     w, b, scores, value, interval = point[:5]
     design, error = problem.design, result.score_error
-    if isinstance(design, Gram):
-        if design.is_explicit:  # then the rounding of a rescaled coef is its largest error
-            scores = design.scores(w, b)
+    if isinstance(design, Gram) and design.features is not None and result.is_exact:
+        weights = design.features.weights(w)
+        scores, errors = design.features.scores(weights, b)
+        linear = on_features(problem, design.features.design)
+        point = primal_point(linear, weights, b, scores)._replace(w=w)
+        rounding = design.features.roundings * EPS * point.value
+    elif isinstance(design, Gram):
         errors = error / (design.lengths.max() or 1.0) * design.lengths + EPS * abs(b)
         rounding = problem.lam / 2 * np.abs(w).dot(errors)  # the penalty is read from the scores
     else:
@@ -246,13 +268,13 @@ def with_rounding(
         if (quick := quick_rounding(problem, value, result, tol)) is not None:
             return point._replace(rounding=rounding + quick)
         scores, sizes = exact_scores(design, w, b)
-        errors = EPS**2 * sizes
-    point = primal_point(problem, w, b, scores)._replace(intercept_interval=interval)
+        point, errors = primal_point(problem, w, b, scores), EPS**2 * sizes
     if w.any():  # otherwise each score is exactly b
         rounding += rounding_of_risk(problem, scores, errors)
     if problem.has_hard_margin:  # scaling w up would meet any margin that only seems to be met
         rounding += 2 * errors.max() * point.value
-    return point._replace(rounding=rounding if rounding < math.inf else math.inf)
+    rounding = rounding if rounding < math.inf else math.inf
+    return point._replace(intercept_interval=interval, rounding=rounding)
 
 
 @by_design

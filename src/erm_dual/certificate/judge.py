@@ -43,7 +43,10 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
         if problem.intercept:
             balance_last_digits(problem, alpha)
         result = evaluate(problem, w, b, alpha, tol, exact=True)
-    primal = with_rounding(problem, _polished(problem, w, b, result, tol), result, tol)
+    points = _polished(problem, w, b, result, tol)
+    primal = with_rounding(problem, points[-1], result, tol)
+    if problem.kernel is not None and result.is_exact:  # scaling rounds coef, which can cost more
+        primal = min(primal, with_rounding(problem, points[0], result, tol), key=lambda p: p.upper)
     return concluded(Certificate(problem, primal, result.dual), tol)
 
 
@@ -101,8 +104,12 @@ def _completed(problem: Problem, candidate: Candidate) -> tuple[Floats, float, F
     return w, b, alpha
 
 
-def _polished(problem: Problem, w: Floats, b: float, result: Evaluation, tol: float) -> PrimalPoint:
-    """b at the midpoint of its interval, and margins at 1 clear of it however they are rounded."""
+def _polished(
+    problem: Problem, w: Floats, b: float, result: Evaluation, tol: float
+) -> list[PrimalPoint]:
+    """The point with b at the midpoint of its interval. After it, if that is no worse, the same
+    point scaled so that margins at 1 stay clear of it however they are rounded.
+    """
     scores, leeway, hair = result.scores, 0.0, min(result.score_error + 2 * EPS, tol / 8)
     if problem.intercept and not polish.intercept_is_pinned(problem, scores):
         low, high = polish.best_shifts(problem, scores)
@@ -114,5 +121,5 @@ def _polished(problem: Problem, w: Floats, b: float, result: Evaluation, tol: fl
         scaled = primal_point(problem, t * w, t * b, t * scores, leeway)
         stays = problem.separable is None or problem.separable.keeps_bounds(w, t)
         if stays and scaled.value < point.value * (1 + 4 * hair):
-            return scaled
-    return point
+            return [point, scaled]
+    return [point]

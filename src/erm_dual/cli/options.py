@@ -113,6 +113,11 @@ class Names(Action):
         setattr(options, self.dest, (getattr(options, self.dest) or []) + names)
 
 
+def flag(name: str) -> str:
+    """How the command line spells an argument."""
+    return "--" + name.replace("_", "-")
+
+
 def given(options: Namespace, *names: str) -> dict[str, Any]:
     """Those of these options that have a value."""
     return {name: value for name in names if (value := getattr(options, name)) is not None}

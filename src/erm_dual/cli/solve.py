@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from erm_dual.cli import output
-from erm_dual.cli.options import add_accuracy, add_command, add_problem, solve_options
+from erm_dual.cli.options import add_accuracy, add_command, add_problem, flag, solve_options
 from erm_dual.errors import InputError
 
 
@@ -36,6 +36,7 @@ def run(options: Namespace) -> int:
     from erm_dual.cli.inputs import state_problem
     from erm_dual.cli.progress import progress_bar
     from erm_dual.files.saved import SavedSolution
+    from erm_dual.solving.advice import advice
     from erm_dual.solving.solve import solve_quietly
 
     if options.keep_dual and options.output is None:
@@ -48,10 +49,8 @@ def run(options: Namespace) -> int:
             problem, options.backend, form=options.form, progress=progress, **solve_options(options)
         )
     if solution.status == "not_converged":
-        output.note(
-            "not converged. Try the default backend without --max-iter or --time-limit,"
-            " standardized features, a smaller --C or a larger --tol"
-        )
+        stronger = "a smaller --C" if options.lam is None else "a larger --lam"
+        output.note(advice(solution, vars(options), stronger, flag))
     if options.output is not None and solution.status == "infeasible":
         output.note(f"{options.output} is not written, because there is no model")
     elif options.output is not None:

@@ -9,12 +9,11 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
-from erm_dual.compiled.jit import kernel
 from erm_dual.estimators.proof import Proof
 from erm_dual.kernels import Kernel, Linear, Precomputed
-from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.losses import Loss
 from erm_dual.problem.design import Design
+from erm_dual.problem.expansion import Expansion
 from erm_dual.solution import Solution
 
 
@@ -140,30 +139,9 @@ class Fitted:
             return np.asarray(
                 (products.toarray() if design.is_sparse else products) + self.intercept
             )
-        return self._expansion(X).T + self.intercept
+        return self._expansion.values(X).T + self.intercept
 
-    def _expansion(self, X: Matrix) -> Floats:
-        """dual_coef K, with each kernel value computed once for all the parts."""
+    @cached_property
+    def _expansion(self) -> Expansion:
         assert self.kernel is not None
-        out, by_row = np.zeros((len(self.pieces), X.shape[0])), self.dual_coef.tocsc()
-        starts, parts = (np.asarray(x, np.intp) for x in (by_row.indptr, by_row.indices))
-        if by_row.shape[1]:
-            vectors = self.kernel.points(self.support_vectors)
-            KernelMatrix(self.kernel, vectors, self.kernel.points(X, vectors)).compute(
-                np.arange(len(vectors)),
-                lambda tile, i, j: _add_tile(tile, starts[i:], parts, by_row.data, j, out),
-            )
-        return out
-
-
-@kernel
-def _add_tile(
-    tile: Floats, starts: Indices, parts: Indices, factors: Floats, first: int, out: Floats
-) -> None:
-    """Adds each row of the tile to the scores, from `first` on, of the parts that use it."""
-    for i in range(len(tile)):
-        row = tile[i]
-        for k in range(starts[i], starts[i + 1]):
-            total, factor = out[parts[k], first:], factors[k]
-            for j in range(len(row)):
-                total[j] += factor * row[j]
+        return Expansion(self.kernel, self.support_vectors, self.dual_coef)

@@ -15,9 +15,10 @@ from erm_dual.estimators.parts import Part, Sample
 from erm_dual.kernels import Kernel
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
+from erm_dual.solving.advice import warn_unless_proved
 from erm_dual.solving.choice import NATIVE
-from erm_dual.solving.path import path
-from erm_dual.solving.solve import solve_quietly, warn_unless_proved
+from erm_dual.solving.path import path_quietly
+from erm_dual.solving.solve import solve_quietly
 
 #: A problem of at most so many rows is solved to the last digits, which takes a few milliseconds.
 _FEW_ROWS, _EXACT = 100, 1e-12
@@ -65,6 +66,8 @@ class Trainer:
                     problem = whole if part is parts[0] else self._relabelled(whole, sample, part)
                 start = self._start(problem, part, rows, count)
                 solutions = self._solve(problem, Cs, memory, warm_start=start, **cores._asdict())
+                for solution in solutions:
+                    warn_unless_proved(solution, self.options, "a smaller C")
                 yield [Piece.of(_feasible(s, part, rows), rows) for s in solutions]
 
         size = self.size(sample) * (2 / len(parts) if in_pairs else 1)
@@ -91,13 +94,12 @@ class Trainer:
     ) -> list[Solution]:
         if len(Cs) > 1:
             lams = [1 / (C * problem.total_weight) for C in Cs]
-            return path(problem, lams, **self.options, **options)
+            return path_quietly(problem, lams, **self.options, **options)
         is_small = problem.design.n <= _FEW_ROWS and not problem.is_chunked
         is_easy = is_small and self.options["backend"] == "auto"
         if is_easy and self.options["max_iter"] is None:  # a start could only change the rounding
             options["warm_start"] = None
         solution = solve_quietly(problem, memory=memory, **self.options, **options)
-        warn_unless_proved(solution)
         return [_finished(solution) if is_easy and solution.status == "optimal" else solution]
 
     def _start(

@@ -13,8 +13,8 @@ from erm_dual.kernels.definiteness import check_definite, check_symmetric
 from erm_dual.kernels.given import Function, Lookup
 from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.problem import checks
-from erm_dual.problem.compensated import exact_combination
 from erm_dual.problem.design import Design
+from erm_dual.problem.feature_maps import FeatureMap, cancels
 from erm_dual.problem.metric import Metric
 
 #: Products are recomputed once their updates have gathered this many times a fresh one's error.
@@ -79,9 +79,10 @@ class Gram(Design):
         K = self.values
         self.values, self._last = KernelMatrix(K.kernel, K.A, K.B), None
 
-    @property
-    def is_explicit(self) -> bool:
-        return isinstance(self.kernel, Linear)
+    @cached_property
+    def features(self) -> FeatureMap | None:
+        """The kernel's explicit features, if they are few."""
+        return FeatureMap.of(self.kernel, self.data)
 
     @cached_property
     def lengths(self) -> Floats:
@@ -94,9 +95,15 @@ class Gram(Design):
 
     def product(self, c: Floats) -> tuple[Floats, float]:
         """K c, and an e such that the rounding error of its entry i is about e * lengths_i."""
-        if isinstance(self.kernel, Linear):
-            w = exact_combination(self.data, c).value
-            return self.data.scores(w), 2 * EPS * float(np.linalg.norm(w))
+        if not isinstance(self.kernel, Linear):
+            product, error = self._sum_of_rows(c)
+            if self.features is None or not cancels(product, error * self.lengths.max()):
+                return product, error
+        assert self.features is not None
+        w = self.features.weights(c)
+        return self.features.design.scores(w), 2 * self._precision * float(np.linalg.norm(w))
+
+    def _sum_of_rows(self, c: Floats) -> tuple[Floats, float]:
         size = float(np.abs(c).dot(self.lengths))
         if self._last is None:
             return self.values.combine(c), self._precision * size
@@ -118,9 +125,13 @@ class Gram(Design):
 
     def square_norm(self, c: Floats) -> float:
         """c'K c, for a c that is unlike the others, and so is not remembered."""
-        if isinstance(self.kernel, Linear):
-            return float(c.dot(self.scores(c)))
-        return float(c.dot(self.values.combine(c)))
+        if not isinstance(self.kernel, Linear):
+            square = float(c.dot(self.values.combine(c)))
+            error = self._precision * np.abs(c).dot(self.lengths) ** 2
+            if self.features is None or error < 1e-6 * square:
+                return square
+        assert self.features is not None
+        return float(np.sum(self.features.weights(c) ** 2))
 
     def scores(self, w: Floats, b: float = 0.0) -> Floats:
         return self.product(w)[0] + b

@@ -12,8 +12,9 @@ from erm_dual.errors import InputError
 from erm_dual.problem import Problem
 from erm_dual.problem.problem import require_problem
 from erm_dual.solution import Solution
+from erm_dual.solving.advice import warn_unless_proved
 from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE, with_row_cache
-from erm_dual.solving.solve import check_options, solve_quietly, warn_unless_proved
+from erm_dual.solving.solve import check_options, solve_quietly
 
 
 def path(
@@ -31,12 +32,20 @@ def path(
     if isinstance(lams, str) or not isinstance(lams, Iterable):
         raise InputError(f"lams must be a sequence of positive numbers, not {lams!r}")
     check_options(options)
+    solutions = path_quietly(problem, lams, backend, tol, **options)
+    for solution in solutions:
+        warn_unless_proved(solution, {"backend": backend, **options}, "larger lams")
+    return solutions
+
+
+def path_quietly(
+    problem: Problem, lams: Iterable[float], backend: str | Backend, tol: float, **options: Any
+) -> list[Solution]:
+    """`path` without its warnings."""
     cache_size = options.get("cache_size", DEFAULT_CACHE_SIZE)
     with with_row_cache(require_problem(problem), cache_size) as cached:
         problems = [cached.with_lam(lam) for lam in lams]
         solved = _from_the_largest_lam(problems, backend, tol, options)
-    for solution in solved.values():
-        warn_unless_proved(solution)
     return [solved[point.lam] for point in problems]
 
 

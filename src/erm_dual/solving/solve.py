@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,11 +17,13 @@ from erm_dual.certificate.judge import Candidate, clear_of_the_kink, judge, pair
 from erm_dual.certificate.support import provably_zero
 from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
-from erm_dual.errors import ConvergenceWarning, InputError, unknown_name
+from erm_dual.errors import InputError, unknown_name
 from erm_dual.problem import Problem, checks
 from erm_dual.problem.columns import by_name
 from erm_dual.problem.problem import require_problem
+from erm_dual.problem.svm import SVM
 from erm_dual.solution import Record, Solution, Status
+from erm_dual.solving.advice import warn_unless_proved
 from erm_dual.solving.choice import able_backend
 from erm_dual.solving.monitoring import ProgressPrinter, clock_without_compiling
 from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE, budget_of, with_row_cache
@@ -76,7 +77,9 @@ def solve(
         progress,
         cache_size,
     )
-    warn_unless_proved(solution)
+    options = {"backend": backend, "max_iter": max_iter, "time_limit": time_limit}
+    stronger = "a smaller C" if isinstance(problem, SVM) else "a larger lam (a smaller C)"
+    warn_unless_proved(solution, options, stronger)
     return solution
 
 
@@ -127,21 +130,6 @@ def check_options(options: dict[str, Any], *fixed: str) -> None:
     known = [name for name in solve.__kwdefaults__ or () if name not in fixed]
     for name in options.keys() - known:
         raise unknown_name("option", name, known)
-
-
-def warn_unless_proved(solution: Solution) -> None:
-    if solution.status != "not_converged":
-        return
-    reached = f"a relative gap of {solution.relative_gap:.1e}{solution.caveat}"
-    reached += f", above tol={solution.tol:g}"
-    if solution.primal_value == math.inf:
-        reached = "neither a feasible point nor a proof that there is none"
-    warnings.warn(
-        f"{solution.backend} stopped with {reached}. Try backend='auto' without max_iter or"
-        " time_limit, standardized features, or a larger lam or tol.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
 
 
 def _run(problem: Problem, backend: Backend, run: Run) -> Solution:

@@ -13,15 +13,18 @@ from erm_dual.backends.kernelized.part import Part
 from erm_dual.backends.newton import Newton
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.sdca import SDCA
-from erm_dual.certificate.judge import Candidate
+from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.repair import feasible_multipliers
 from erm_dual.kernels import Linear
 from erm_dual.problem import Problem
+from erm_dual.problem.feature_maps import FeatureMap
 from erm_dual.problem.features import on_features
 from erm_dual.problem.gram import Gram
 
 #: Up to this many rows, a last attempt is made on a factor of K.
 _FACTORED_ROWS = 2000
+#: Explicit features come first if they are no more than this, or if C k(x, x) exceeds the second.
+_FEW_FEATURES, _STIFF = 200, 1e8
 _MOST_STEPS, _MOST_REJECTIONS = 300, 8
 
 
@@ -41,30 +44,62 @@ class Kernelized:
         return None
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        loss, may_use_newton = problem.loss, self.name != SDCA.name
-        if isinstance(problem.kernel, Linear):
-            yield from self._on_the_rows_themselves(problem, run)
-        else:
-            part = _first_point(problem, run.start)
-            if not may_use_newton or not (
-                self.name == Newton.name or (loss.smooth and loss.never_flat)
-            ):
-                yield from _ascend(part, run, may_use_newton)
-            if may_use_newton and not run.is_over(SDCA.name):
-                yield from _newton(part, run)
-        is_over = run.is_over(SDCA.name) or run.is_over(Newton.name)
-        if may_use_newton and problem.design.n <= _FACTORED_ROWS and not is_over:
-            change, run.start, run.memory = substitutions.without_kernel(problem), None, {}
+        gram = problem.design
+        assert isinstance(gram, Gram)
+        features, may_use_newton = gram.features, self.name != SDCA.name
+        is_linear = isinstance(problem.kernel, Linear)
+        if features is not None and (is_linear or (may_use_newton and _prefers_features(problem))):
+            yield from _on_features(self.linear, problem, features, run)
+            features = None
+        if not is_linear and not _is_over(run):
+            yield from self._on_the_kernel(problem, run)
+        if not may_use_newton or _is_over(run):
+            return
+        run.start, run.memory = None, {}
+        if features is not None:
+            yield from _on_features(Newton(), problem, features, run)
+        elif problem.design.n <= _FACTORED_ROWS:
+            change = substitutions.without_kernel(problem)
             yield from map(change.restore, Newton().candidates(change.problem, run))
 
-    def _on_the_rows_themselves(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        """The linear kernel's features are X's own columns."""
-        assert isinstance(problem.design, Gram)
-        data = problem.design.data
-        if run.start is not None and run.start.w is not None:
-            run.start = run.start._replace(w=data.combine(run.start.w))
-        for _, b, alpha in self.linear.candidates(on_features(problem, data), run):
-            yield Candidate(None if alpha is None else problem.recover(alpha), b, alpha)
+    def _on_the_kernel(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+        loss, may_use_newton = problem.loss, self.name != SDCA.name
+        part = _first_point(problem, run.start)
+        if not may_use_newton or not (
+            self.name == Newton.name or (loss.smooth and loss.never_flat)
+        ):
+            yield from _ascend(part, run, may_use_newton)
+        if may_use_newton and not run.is_over(SDCA.name):
+            yield from _newton(part, run)
+
+
+def _is_over(run: Run) -> bool:
+    return run.is_over(SDCA.name) or run.is_over(Newton.name)
+
+
+def _prefers_features(problem: Problem) -> bool:
+    """Whether they are far fewer than the rows, or K's values are too large to sum."""
+    gram = problem.design
+    assert isinstance(gram, Gram)
+    assert gram.features is not None
+    is_narrow = gram.features.width <= min(_FEW_FEATURES, gram.n / 4)
+    return is_narrow or problem.C * gram.diagonal.max() > _STIFF
+
+
+def _on_features(
+    backend: Backend, problem: Problem, features: FeatureMap, run: Run
+) -> Iterator[Candidate]:
+    """The points of the linear problem on the features, each as coef."""
+    linear, start = on_features(problem, features.design), run.start
+    if start is not None and start.w is not None:
+        start = start._replace(w=features.weights(start.w))
+    run.start, before = start, run.start
+    for offered in backend.candidates(linear, run):
+        _, primal, dual = judge(linear, offered, run.tol)  # coef could not be scaled afterwards
+        precision = 0.01 * run.tol * (min(primal.value, 1.0) if not problem.has_hard_margin else 0)
+        coef = features.coefficients(primal.w, problem.recover(dual.alpha), precision)
+        yield Candidate(coef, primal.intercept, dual.alpha)
+    run.start = before
 
 
 def _first_point(problem: Problem, start: Candidate | None) -> Part:
