@@ -292,11 +292,14 @@ def shared_letters(A, B):
 def test_a_kernel_function_may_take_texts(container, classes):
     y = [min(text.count("a"), classes - 1) for text in TEXTS[:60]]
     texts, new = container(TEXTS[:60]), container(TEXTS[60:])
-    theirs = SVC(kernel=shared_letters, tol=1e-9, break_ties=True).fit(TEXTS[:60], y)
+    theirs = SVC(kernel=shared_letters, tol=1e-9).fit(TEXTS[:60], y)
     expected = theirs.decision_function(TEXTS[60:])
     ours = ERMClassifier(C=[1e-4, 1], kernel=shared_letters, cv=2, scoring="accuracy").fit(texts, y)
     ours = pickle.loads(pickle.dumps(ours))
-    assert_allclose(ours.decision_function(new), expected, atol=1e-4)
+    pairs = theirs.set_params(decision_function_shape="ovo").decision_function(TEXTS[60:])
+    is_clear = abs(pairs.reshape(30, -1)).min(axis=1) > 1e-6  # a score of 0 may vote either way
+    assert is_clear.sum() > 20
+    assert_allclose(ours.decision_function(new)[is_clear], expected[is_clear], atol=1e-4)
     assert_array_equal(ours.kernel_(texts, new), shared_letters(texts, new))
     if classes == 2:
         svm = ed.soft_margin_svm(texts, y, intercept=True, kernel=shared_letters)

@@ -74,7 +74,7 @@ def test_lazy_multipliers_are_pickled_as_numbers_or_not_at_all():
         fitted.dual_coef_[0, 0] = 1
 
 
-@pytest.mark.parametrize("kernel", [None, "poly", ed.kernels.RBF(0.5), rbf_kernel], ids=str)
+@pytest.mark.parametrize("kernel", [None, "poly", ed.kernels.RBF(0.5), rbf_kernel])
 def test_the_state_names_no_class_of_ours_but_the_estimators(kernel):
     fitted = ERMRegressor(ed.losses.Quantile(0.3), kernel=kernel).fit(X[:60], TARGETS[:60])
     words = [word for _, word, _ in pickletools.genops(pickle.dumps(fitted))]

@@ -116,8 +116,9 @@ def test_all_troubles_at_once_never_give_a_false_optimal(loss, seed):
     with warnings.catch_warnings(action="ignore"):
         solution = ed.solve(stated(X, y, loss, lam, **options))
         P, D = objectives(solution, X, y, loss, lam, **options)
-    if solution.status == "optimal":
-        assert abs(P - D) <= 1e-6 * P or P < 1e-25
+    assert solution.dual_value <= P * (1 + 1e-9)  # whatever the status, both values are bounds
+    assert solution.primal_value >= min(P, D) * (1 - 1e-9)
+    assert solution.status != "optimal" or abs(P - D) <= 1e-6 * P or P < 1e-25
 
 
 @pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
@@ -132,7 +133,11 @@ def test_the_scores_rounding_counts_even_where_alpha_is_nearly_zero():
     w, b = Fraction(solution.w[0]), Fraction(solution.intercept)
     misses = [abs(w * Fraction(x[i]) + b - Fraction(y[i])) - Fraction(0.1) for i in range(2)]
     exact = sum(max(miss, 0) ** 2 for miss in misses) / 2 + Fraction(lam) * w * w / 2
-    assert solution.status != "optimal" or exact <= (1 + 1e-6) * solution.dual_value
+    # The least slope that brings both scores into the tube is optimal, but for a share of 1e-19.
+    optimum = lam / 2 * ((y[1] - y[0] - 0.2) / (x[1] - x[0])) ** 2
+    assert solution.dual_value <= optimum * (1 + 1e-12)
+    assert exact <= solution.primal_value
+    assert solution.status == ("optimal" if solution.gap <= 1e-6 * exact else "not_converged")
 
 
 @pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
@@ -146,4 +151,5 @@ def test_halves_of_two_certificates_are_no_proof_until_judged_together():
     w, b = [*map(Fraction, solution.w)], Fraction(solution.intercept)
     first, second = (sum(Fraction(x) * v for x, v in zip(row, w, strict=True)) + b for row in X)
     risk = (max(1 - first, 0) ** 2 + max(1 + second, 0) ** 2) / 4
-    assert solution.status != "optimal" or risk <= solution.primal_value
+    assert solution.dual_value <= risk + Fraction(problem.lam) * sum(v * v for v in w) / 2
+    assert risk <= solution.primal_value

@@ -12,6 +12,8 @@ from reference import EXPONENTIAL_CONE, LOSSES, assert_proved_with_kernel, dense
 from routes import every_route
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC, SVR
 
 import erm_dual as ed
@@ -341,3 +343,24 @@ K20 = rbf(X20, X20)
 def test_a_bad_kernel_is_refused_with_its_cause(X, options, message):
     with pytest.raises(ed.InputError, match=message):
         ed.soft_margin_svm(X, Y20, **{"kernel": "precomputed"} | options)
+
+
+@pytest.mark.parametrize("centred_in", [np.float32, np.float64])
+@pytest.mark.parametrize(("n", "d", "gamma"), [(150, 3, 0.01), (150, 1, 1e-3), (1200, 30, 1e-4)])
+def test_a_centred_float32_gram_matrix_is_ordinary_input(n, d, gamma, centred_in):
+    """With an intercept, centring K changes neither the optimum nor the predictions."""
+    X, y = random_data("hinge", n=n, d=d)
+    K = rbf_kernel(X.astype(np.float32), gamma=gamma).astype(centred_in)
+    centred = KernelCenterer().fit_transform(K)
+    ours = ed.solve(ed.soft_margin_svm(centred, y, 10, intercept=True, kernel="precomputed"))
+    true = ed.solve(ed.soft_margin_svm(X, y, 10, intercept=True, kernel=RBF(gamma)))
+    assert ours.status == "optimal"
+    assert ours.primal_value == pytest.approx(true.primal_value, rel=1e-4)
+    with pytest.raises(ed.InputError, match="indefinite"):
+        ed.soft_margin_svm(changed(centred, 0, 0, 0), y, kernel="precomputed")
+
+
+def test_a_slightly_indefinite_float32_matrix_is_still_refused():
+    X, y = random_data("hinge", n=150, d=3)
+    with pytest.raises(ed.InputError, match="indefinite"):
+        ed.soft_margin_svm(np.float32(np.tanh(0.01 * X @ X.T)), y, kernel="precomputed")

@@ -5,6 +5,8 @@ import itertools
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pkgutil import resolve_name
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -26,6 +28,12 @@ def wide_sparse(loss, n=1500, d=6000):
     return X, np.sign(z) if ed.losses.BY_NAME[loss].classification else np.round(abs(z))
 
 
+def shaped_data(shape, loss):
+    if shape == "wide sparse":
+        return wide_sparse(loss)
+    return random_data(loss, *{"tall": (40_000, 12), "wide": (40, 1500)}[shape])
+
+
 @pytest.mark.parametrize("sampling", ["permutation", "uniform", "importance"])
 @pytest.mark.parametrize("shrinking", [False, True])
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "epsilon_insensitive"])
@@ -41,16 +49,28 @@ def test_every_sampling_converges(loss, sampling, shrinking):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("shape", ["tall", "wide", "wide sparse"])
 def test_every_shape_is_proved(shape, loss, backend):
-    """These reach the sample start, frozen rows, two threads, the row space and CG."""
-    if shape == "wide sparse":
-        X, y = wide_sparse(loss)
-    else:
-        X, y = random_data(loss, *{"tall": (40_000, 12), "wide": (40, 1500)}[shape])
+    X, y = shaped_data(shape, loss)
     if shape == "tall" and loss == "hard_margin":
         X = X + 0.3 * y[:, None] * np.linalg.lstsq(X, y)[0]  # widen the margin
     options = {"intercept": True, "sample_weight": random_weights(len(y))}
     solution = ed.solve(stated(X, y, loss, 0.01, **options), backend, threads=2)
     assert_proved(solution, X, y, loss, 0.01, **options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "method"),
+    [
+        ("tall", "newton.working_set.WorkingSet._keep"),  # freezes rows
+        ("wide", "substitutions.RowSpace.substitution"),
+        ("wide sparse", "newton.active.ActiveSystem.iterate"),  # by CG
+    ],
+)
+def test_each_shape_reaches_the_method_that_is_meant_for_it(shape, method):
+    name = f"erm_dual.backends.{method}"
+    problem = stated(*shaped_data(shape, "hinge"), "hinge", 0.01, intercept=True)
+    with patch(name, autospec=True, side_effect=resolve_name(name)) as spy:
+        ed.solve(problem, "newton")
+    assert spy.called
 
 
 @pytest.mark.parametrize("intercept", [False, True])
@@ -125,7 +145,7 @@ def test_one_thread_means_one_thread(monkeypatch):
     ed.solve(
         stated(*random_data("logistic", 100_000, 12), "logistic", 0.01), threads=1, progress=watch
     )
-    assert blas_threads <= {1}
+    assert blas_threads == {1}
 
 
 @pytest.mark.parametrize("backend", ["sdca", "newton"])

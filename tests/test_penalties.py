@@ -8,14 +8,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from data import breast_cancer, random_data, random_metric, random_weights, stated
+from exact import BY_HAND
 from reference import (
     CONJUGATE,
-    DELTA,
-    EPSILON,
     EXPONENTIAL_CONE,
-    GAMMA,
     LOSSES,
-    QUANTILE,
     VALUE,
     dense,
 )
@@ -53,22 +50,6 @@ PENALTIES = {
     "fused": {"H": differences(D, 1), "l1": 0.02, "bounds": (-0.3, None)},
 }
 CONIC_ONLY = ["dense H with l1", "fused"]
-
-BY_HAND = {
-    "hinge": lambda z, y: cp.pos(1 - cp.multiply(y, z)),
-    "squared_hinge": lambda z, y: cp.pos(1 - cp.multiply(y, z)) ** 2,
-    "smoothed_hinge": lambda z, y: cp.huber(cp.pos(1 - cp.multiply(y, z)), GAMMA) / (2 * GAMMA),
-    "logistic": lambda z, y: cp.logistic(-cp.multiply(y, z)),
-    "exponential": lambda z, y: cp.exp(-cp.multiply(y, z)),
-    "hard_margin": lambda z, y: 0 * z,
-    "squared": lambda z, y: (z - y) ** 2 / 2,
-    "absolute": lambda z, y: cp.abs(z - y),
-    "huber": lambda z, y: cp.huber(z - y, DELTA) / 2,
-    "quantile": lambda z, y: cp.maximum(QUANTILE * (y - z), (1 - QUANTILE) * (z - y)),
-    "epsilon_insensitive": lambda z, y: cp.pos(cp.abs(z - y) - EPSILON),
-    "squared_epsilon_insensitive": lambda z, y: cp.pos(cp.abs(z - y) - EPSILON) ** 2,
-    "poisson": lambda z, y: cp.exp(z) - cp.multiply(y, z) + y * np.log(np.maximum(y, 1)) - y,
-}
 
 
 def spelled_out(d, H=None, l1=0.0, bounds=(None, None)):
@@ -227,7 +208,8 @@ def test_nearly_dependent_free_columns_give_no_false_proof(loss, bits):
         problem = ed.Problem(rows, y, loss, lam=0.1, H=[0, 0, 1, 1])
         solution = ed.solve(problem, max_iter=40 if bits > 10 else None)
         assert solution.status == "optimal" or bits > 10
-        assert solution.status != "optimal" or solution.primal_value < true * (1 + 2e-6)
+        assert solution.dual_value <= true
+        assert solution.primal_value >= true * (1 - 1e-6)
 
 
 def test_bounds_far_from_w_cost_no_proof():

@@ -142,7 +142,7 @@ def _evaluate_with_kernel(
 ) -> Evaluation:
     """K's own entries are rounded, so more digits would not help: the error counts against the gap.
 
-    `exact` turns to the kernel's explicit features or, failing those, bounds that error more closely.
+    `exact` turns to the kernel's explicit features, or else bounds that error more closely.
     """
     if gram.features is not None and (exact or isinstance(gram.kernel, Linear)):
         return _evaluate_on_features(problem, gram.features, w, b, alpha, tol)

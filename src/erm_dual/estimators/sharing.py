@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from erm_dual.arrays import Matrix
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.table import Table
-from erm_dual.kernels import Kernel, Linear, Precomputed
+from erm_dual.kernels import Kernel, Linear, Polynomial, Precomputed
 from erm_dual.problem.design import Design
 from erm_dual.problem.gram import Gram
 
@@ -16,6 +16,8 @@ from erm_dual.problem.gram import Gram
 _LONG, _SPARSE = 100, 0.25
 #: A value that costs less than this, in entries read, is as quick to compute as to look up.
 _DEAR = 6
+#: Polynomial values above this may need the kernel's explicit features, which a table lacks.
+_LARGE = 1e6
 #: The solve of a larger pair of classes computes little more than the rows of its support.
 _SMALL_PAIR = 1600
 
@@ -45,8 +47,10 @@ def share(data: Design, kernel: Kernel | None, is_reused: bool, cache_size: floa
         return Shared(table.row_numbers, table, cache_size)
     megabytes = 8e-6 * data.n**2
     if is_reused and megabytes <= 0.75 * cache_size:
-        values = Gram.checked(data, kernel).values
-        if values.entry_cost >= _DEAR or not kernel.thread_safe:  # a function's calls are dear too
+        gram = Gram.checked(data, kernel)
+        values = gram.values
+        is_dear = values.entry_cost >= _DEAR or not kernel.thread_safe  # as a function's calls are
+        if is_dear and not (isinstance(kernel, Polynomial) and gram.diagonal.max() > _LARGE):
             table = Table(values.square(np.arange(data.n)), kernel.precision(values.A))
             return Shared(table.row_numbers, table, cache_size - megabytes)
     return Shared(data.matrix, kernel, cache_size)

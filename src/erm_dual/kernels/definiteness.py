@@ -11,6 +11,8 @@ from erm_dual.kernels.matrix import KernelMatrix
 #: Up to this size K is checked whole. Beyond it, in random diagonal blocks that cover all rows.
 WHOLE, BLOCK = 3000, 1000
 _ROUNDING = float(np.finfo(np.float32).eps)
+#: The most roundings by which mirror entries may differ, and the most that centring can explain.
+_USUAL_ROUNDINGS, _MOST_ROUNDINGS = 1e3, 2e4
 
 
 def check_definite(K: KernelMatrix) -> bool:
@@ -20,16 +22,41 @@ def check_definite(K: KernelMatrix) -> bool:
     for rows in map(np.sort, np.array_split(order, 1 if n <= WHOLE else -(-n // BLOCK))):
         block = K.subset(rows, 0.0).toarray()  # `square` would take the symmetry for granted
         is_exact &= check_symmetric(block, rows)
+        roundings = _roundings(block)
         # With a unit diagonal, float32's errors move an eigenvalue by no more than the allowance.
-        unit = np.where(block.diagonal() > 0, block.diagonal(), 1.0) ** -0.5
+        unit = np.maximum(block.diagonal(), _typical(block)) ** -0.5
         block *= unit
         block *= unit[:, None]
-        allowance = _ROUNDING * (16 * np.sqrt(len(rows)) + np.linalg.norm(block))
+        allowance = _ROUNDING * (16 * np.sqrt(len(rows)) + roundings * np.linalg.norm(block))
         block.flat[:: len(rows) + 1] += allowance
         if failed_at := scipy.linalg.lapack.dpotrf(block.T, lower=True, overwrite_a=True)[1]:
             lowest = scipy.linalg.eigvalsh(K.square(rows[: max(failed_at, 500)]))[0]
             raise indefinite(f"it has an eigenvalue of {lowest:.3g} or less")
     return is_exact
+
+
+def _typical(K: Matrix) -> float:
+    positive = K.diagonal()[K.diagonal() > 0]
+    return float(np.median(positive)) if len(positive) else 1e-300
+
+
+def _roundings(K: Matrix) -> float:
+    """The error of an entry, in float32's roundings of a typical K_ii.
+
+    Centring shrinks the entries, but not their errors. If it was done in float32, then all entries
+    are still multiples of the old last digit. Otherwise the rows sum to 0.
+    """
+    rows = K[:16].astype(np.float64)
+    if (np.abs(rows.sum(axis=1)) <= 1e-9 * np.abs(rows).sum(axis=1)).all():
+        return _USUAL_ROUNDINGS
+    fractions, exponents = np.frexp(rows[rows != 0])
+    digits = np.ldexp(fractions, 53).astype(np.int64)
+    last_digit = np.ldexp(digits & -digits, exponents - 53).min()
+    share = last_digit / _typical(K)
+    if last_digit >= 1 or share > 0.01:  # so coarse a matrix is exact, as one of counts is
+        return 1.0
+    # The means that centring subtracts have the errors of long sums.
+    return float(np.clip(4 * np.sqrt(len(K)) * share / _ROUNDING, 1.0, _MOST_ROUNDINGS))
 
 
 def check_symmetric(K: Matrix, rows: Indices) -> bool:
@@ -38,16 +65,19 @@ def check_symmetric(K: Matrix, rows: Indices) -> bool:
     Both must hold to float32's rounding. Returns whether they do to float64's.
     """
     diagonal = K.diagonal().astype(np.float64)
-    if diagonal.min() < 0:
+    if diagonal.min() >= 0 and _first_fault(K, np.sqrt(diagonal), 64 * EPS, 0.0)[0] < 0:
+        return True
+    roundings = _roundings(K)
+    slack, error = _USUAL_ROUNDINGS * _ROUNDING, roundings * _ROUNDING * _typical(K)
+    if diagonal.min() < -error:
         i = rows[diagonal.argmin()]
         raise indefinite(f"its diagonal entry K[{i}, {i}] is {diagonal.min():g}")
-    if _first_fault(K, np.sqrt(diagonal), 64 * EPS)[0] < 0:
-        return True
-    i, j = _first_fault(K, np.sqrt(diagonal), 1000 * _ROUNDING)
+    lengths = np.sqrt(diagonal + error)
+    i, j = _first_fault(K, lengths, slack, error)
     if i < 0:
         return False
     entry = f"K[{rows[i]}, {rows[j]}] is {K[i, j]:g}"
-    if abs(K[i, j] - K[j, i]) > 1000 * _ROUNDING * np.sqrt(diagonal[i] * diagonal[j]):
+    if abs(K[i, j] - K[j, i]) > slack * lengths[i] * lengths[j] + error:
         raise InputError(
             f"kernel: the Gram matrix is not symmetric: {entry}"
             f" but K[{rows[j]}, {rows[i]}] is {K[j, i]:g}"
@@ -62,12 +92,13 @@ def indefinite(evidence: str) -> InputError:
 
 
 @kernel
-def _first_fault(K: Matrix, lengths: Floats, slack: float) -> tuple[int, int]:
+def _first_fault(K: Matrix, lengths: Floats, slack: float, error: float) -> tuple[int, int]:
     for top in range(0, len(K), 64):  # in squares, so that the mirror image stays in the cache
         for left in range(top, len(K), 64):
             for i in range(top, min(top + 64, len(K))):
                 for j in range(left, min(left + 64, len(K))):
                     size = lengths[i] * lengths[j]
-                    if abs(K[i, j] - K[j, i]) > slack * size or abs(K[i, j]) > (1 + slack) * size:
+                    allowed = slack * size + error
+                    if abs(K[i, j] - K[j, i]) > allowed or abs(K[i, j]) > size + allowed:
                         return i, j
     return -1, -1

@@ -19,13 +19,13 @@ from erm_dual.problem.compensated import add_product, exact_combination, exact_s
 from erm_dual.problem.design import Design
 
 #: F counts as small if it has at most this many entries, and one of its sides is at most so long.
-MOST_ENTRIES, _SHORTER_SIDE = 20_000_000, 2000
+_MOST_ENTRIES, _SHORTER_SIDE = 20_000_000, 2000
 #: K c counts as cancelling if its rounding error exceeds this share of its typical spread.
 _CANCELLING = 1e-9
 
 
 def _is_small(rows: int, columns: int) -> bool:
-    return rows * columns <= MOST_ENTRIES and min(rows, columns) <= _SHORTER_SIDE
+    return rows * columns <= _MOST_ENTRIES and min(rows, columns) <= _SHORTER_SIDE
 
 
 def cancels(product: Floats, error: float) -> bool:
@@ -115,13 +115,13 @@ class FeatureMap:
         scores, sizes = exact_scores(self.design, w, b)
         return scores, self.roundings * EPS * sizes
 
-    def coefficients(self, w: Floats, near: Floats, precision: float) -> Floats:
-        """A c that is like `near`, and whose F F'c is F w to this precision, or to rounding.
+    def coefficients(self, w: Floats, near: Floats) -> Floats:
+        """A c that is like `near`, and whose F F'c is F w to within rounding.
 
         Rounding one c_i can move the scores by far more than that. So one set of rows takes the
         bulk of the change, and another, whose c_i start from 0, takes the digits that are left.
         """
-        allowed = np.maximum(self.scores(w)[1], precision) + 1e-300
+        allowed = self.scores(w)[1] + 1e-300
 
         def miss(c: Floats) -> float:
             return float((np.abs(self.design.scores(w - self.weights(c))) / allowed).max())
@@ -166,6 +166,6 @@ def _weighted_monomials(
         for k in range(1, len(parents)):
             x, parent = X[i, columns[k]], parents[k]
             high[k], low[k] = add_product(0.0, low[parent] * x, high[parent], x)
-        for j, k in enumerate(used):
-            out[i, j], rest[i, j] = add_product(0.0, low[k] * weights[k], high[k], weights[k])
+        for j, m in enumerate(used):
+            out[i, j], rest[i, j] = add_product(0.0, low[m] * weights[m], high[m], weights[m])
     return out, rest

@@ -1,20 +1,19 @@
 """A kernel problem as a linear one, on explicit features F with F F' = K."""
 
-import math
 from collections.abc import Callable
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.kernels import Linear, Polynomial
+from erm_dual.kernels import Polynomial
 from erm_dual.problem.design import Design
+from erm_dual.problem.feature_maps import Monomials
 from erm_dual.problem.gram import Gram
 from erm_dual.problem.metric import Identity
 from erm_dual.problem.problem import Problem
 
-_MOST_MONOMIALS, _MOST_ENTRIES = 2000, 20_000_000
+_MOST_MONOMIALS = 2000
 
 
 class Features(NamedTuple):
@@ -27,23 +26,19 @@ def on_features(problem: Problem, design: Design) -> Problem:
 
 
 def explicit_features(gram: Gram) -> Design | None:
-    """Columns that span the same functions as a linear or polynomial kernel, if they are few."""
-    data, kernel = gram.data, gram.kernel
-    if isinstance(kernel, Linear):
-        return data
-    if not (isinstance(kernel, Polynomial) and kernel.is_definite):
-        return None
-    degree, width = int(kernel.degree), data.d + (kernel.coef0 > 0)
-    count = math.comb(width + degree - 1, degree)
-    if count > _MOST_MONOMIALS or count * data.n > _MOST_ENTRIES:
+    """Columns that span the same functions as the kernel's own features, and are well scaled."""
+    data, kernel, features = gram.data, gram.kernel, gram.features
+    if not isinstance(kernel, Polynomial) or features is None:
+        return None if features is None else features.design
+    if features.width > _MOST_MONOMIALS:
         return None
     X = data.take(slice(None))
     X = X.toarray() if data.is_sparse else X
     if kernel.coef0 > 0:  # all polynomials up to the degree, wherever the origin is
-        X = np.hstack([X - np.median(X, axis=0), np.ones((data.n, 1))])
+        X -= np.median(X, axis=0)
     X /= np.where(X.any(axis=0), np.abs(X).max(axis=0), 1.0)
-    monomials = combinations_with_replacement(range(width), degree)
-    return Design(np.ascontiguousarray(np.array([X[:, m].prod(axis=1) for m in monomials]).T))
+    plain = Polynomial(1.0, kernel.degree, float(kernel.coef0 > 0))
+    return Design(Monomials.of(plain, data.d).features(X)[0])
 
 
 def factored(problem: Problem) -> Features:

@@ -38,8 +38,8 @@ class Gram(Design):
             source = Lookup(data.matrix.toarray() if data.is_sparse else data.matrix)
         points = source.points(data.matrix)
         self.values = KernelMatrix(source, points, points)
-        self.diagonal = source.diagonal(points)
-        if not np.abs(self.diagonal).max() < checks.LARGEST:
+        self.diagonal = np.maximum(source.diagonal(points), 0.0)  # rounding can take it below
+        if not self.diagonal.max() < checks.LARGEST:
             raise InputError(f"kernel: {self.kernel!r} overflows on X; scale X, or lower gamma")
         self._last: tuple[Floats, Floats, float] | None = None  # c, K c, and the sum of its terms
 
@@ -87,7 +87,7 @@ class Gram(Design):
     @cached_property
     def lengths(self) -> Floats:
         """sqrt(K_ii), so that |K_ij| <= lengths_i * lengths_j."""
-        return np.sqrt(np.maximum(self.diagonal, 0.0))
+        return np.sqrt(self.diagonal)
 
     @cached_property
     def _precision(self) -> float:

@@ -3,5 +3,5 @@
 from sklearn import exceptions
 
 
-class ConvergenceWarning(exceptions.ConvergenceWarning):
+class ConvergenceWarning(exceptions.ConvergenceWarning):  # type: ignore[misc]
     """A solve ended without a proof. Filters for scikit-learn's own warning catch it too."""

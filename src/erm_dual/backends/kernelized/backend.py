@@ -9,7 +9,7 @@ from erm_dual.backends import substitutions
 from erm_dual.backends.frame import first_intercept
 from erm_dual.backends.kernelized.ascent import Ascent
 from erm_dual.backends.kernelized.newton import Iteration
-from erm_dual.backends.kernelized.part import Part
+from erm_dual.backends.kernelized.part import Part, typical
 from erm_dual.backends.newton import Newton
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.sdca import SDCA
@@ -78,12 +78,12 @@ def _is_over(run: Run) -> bool:
 
 
 def _prefers_features(problem: Problem) -> bool:
-    """Whether they are far fewer than the rows, or K's values are too large to sum."""
+    """Whether they are far fewer than the rows, and either few or K's values too large to sum."""
     gram = problem.design
     assert isinstance(gram, Gram)
     assert gram.features is not None
-    is_narrow = gram.features.width <= min(_FEW_FEATURES, gram.n / 4)
-    return is_narrow or problem.C * gram.diagonal.max() > _STIFF
+    is_stiff = problem.C * typical(gram.diagonal) > _STIFF
+    return gram.features.width <= min(gram.n / 2, np.inf if is_stiff else _FEW_FEATURES)
 
 
 def _on_features(
@@ -95,10 +95,13 @@ def _on_features(
         start = start._replace(w=features.weights(start.w))
     run.start, before = start, run.start
     for offered in backend.candidates(linear, run):
-        _, primal, dual = judge(linear, offered, run.tol)  # coef could not be scaled afterwards
-        precision = 0.01 * run.tol * (min(primal.value, 1.0) if not problem.has_hard_margin else 0)
-        coef = features.coefficients(primal.w, problem.recover(dual.alpha), precision)
-        yield Candidate(coef, primal.intercept, dual.alpha)
+        if offered.alpha is not None:
+            yield offered._replace(w=problem.recover(offered.alpha))
+        # Its rounding may have cost the proof. Polish w first, since coef cannot be scaled exactly.
+        _, primal, dual = judge(linear, offered, run.tol)
+        if primal.value < np.inf:
+            coef = features.coefficients(primal.w, problem.recover(dual.alpha))
+            yield Candidate(coef, primal.intercept, dual.alpha)
     run.start = before
 
 

@@ -37,7 +37,7 @@ class Iteration:
     def _first_q(self) -> float:
         """A typical violation over a typical multiplier, so that few rows start out active."""
         part, z = self.part, self.f + self.b
-        stiffness, used = float(part.q.mean()), part.s[part.alpha != 0].sum()
+        stiffness, used = part.typical_q, part.s[part.alpha != 0].sum()
         if used == 0 and part.problem.has_hard_margin:
             return 0.1 * stiffness
         a = loss_calls.steps(self.code, part.alpha, z, stiffness if used else 1e-150, part.y)[0]
@@ -118,7 +118,7 @@ class Iteration:
         if part.problem.intercept:
             excess = self.C * part.fixed_sum + self.c.sum() + dc.sum()
             idle = self.C * part.s.mean() / (self.q or 1.0)  # as if one row were active
-            rho = _INTERCEPT_SCALE * (part.diagonal.mean() + 1 / D.dot(D)) if len(D) else 1 / idle
+            rho = _INTERCEPT_SCALE * (part.typical_square + 1 / D.dot(D)) if len(D) else 1 / idle
         v = shortfall[rows] / D - D * (df[rows] + rho * excess)
         solved = np.zeros(len(dc))
         solved[rows] = D * self.systems.solve(rows, D, rho, v, error)

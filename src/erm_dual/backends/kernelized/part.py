@@ -26,6 +26,12 @@ def largest_dense(budget: float) -> int:
     return int(min(max(math.sqrt(DENSE_SHARE * budget / 8), 256), 4096))
 
 
+def typical(diagonal: Floats) -> float:
+    """The median K_ii above 0. Under a polynomial kernel, one long row would decide the mean."""
+    positive = diagonal[diagonal > 0]
+    return float(np.partition(positive, half := len(positive) // 2)[half]) if len(positive) else 0.0
+
+
 @dataclass
 class Part:
     problem: Problem
@@ -80,8 +86,12 @@ class Part:
         return np.maximum(self.problem.C * self.s * self.diagonal, 1e-100)
 
     @cached_property
-    def _typical_square(self) -> float:
-        return float(self.diagonal.mean())
+    def typical_square(self) -> float:
+        return typical(self.diagonal)
+
+    @property
+    def typical_q(self) -> float:
+        return max(self.problem.C * float(self.s.mean()) * self.typical_square, 1e-100)
 
     @property
     def coef(self) -> Floats:
@@ -107,9 +117,9 @@ class Part:
         risk, gap = loss_calls.risk_and_gap(problem.code, z, alpha, self.y, self.s)
         penalty = 0.5 * float(c.dot(z)) / problem.C
         if problem.has_hard_margin:  # the certificate will scale the point up to be feasible
-            size = self.s.dot(np.abs(alpha)) or 1 / self.q.mean()
+            size = self.s.dot(np.abs(alpha)) or 1 / self.typical_q
             risk, gap = 0.0, gap + size * np.max((1 - self.y * z)[self.s > 0], initial=0.0)
         if problem.intercept:  # restoring the balance will cost up to this
             imbalance = float(self.s.dot(alpha)) + self.fixed_sum
-            gap += 0.5 * problem.C * self._typical_square * imbalance**2
+            gap += 0.5 * problem.C * self.typical_square * imbalance**2
         return risk + penalty, gap

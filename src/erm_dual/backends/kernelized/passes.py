@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from erm_dual.arrays import Floats, Matrix
-from erm_dual.backends.kernelized.part import Part
+from erm_dual.backends.kernelized.part import Part, typical
 from erm_dual.backends.sdca.backend import RELAXATION
 from erm_dual.backends.sdca.passes import run_passes
 from erm_dual.backends.sdca.state import PERMUTATION, Sweep, fresh_progress, row_arrays
@@ -38,7 +38,7 @@ class Passes:
             diagonal = np.maximum(K.diagonal(), 1e-4 * diagonal)
         elif K.dtype == np.float32:  # denormal entries would slow some processors tenfold
             K += np.float32(1e-20 * diagonal.max())
-        column = share * float(diagonal.mean()) or problem.lam if problem.intercept else 0.0
+        column = share * typical(diagonal) or problem.lam if problem.intercept else 0.0
         arrays = row_arrays(block.s, diagonal, problem.C / RELAXATION, column)
         self._sweep = Sweep(block.y, block.s, problem.C, column, PERMUTATION, True, *arrays)
         self._progress = fresh_progress(block.b, seed)

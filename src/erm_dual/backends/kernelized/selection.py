@@ -12,8 +12,7 @@ def centre_intercept(part: Part) -> None:
     """Move b to where all rows' steps together keep sum s alpha = 0, so both signs violate."""
     if part.problem.intercept:
         along = np.array([part.y, part.s, part.alpha, part.f + part.b, np.ones(len(part))])
-        q = float(part.q.mean())
-        part.b += balancing_shift(part.problem.code, along, q, part.fixed_sum, 1e-2)
+        part.b += balancing_shift(part.problem.code, along, part.typical_q, part.fixed_sum, 1e-2)
 
 
 def working_set(
