@@ -14,17 +14,23 @@ def main() -> int:
     parser = data_parser(__doc__)
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--time-limit", type=float, help="seconds for each case; by default none")
+    parser.add_argument("--most-columns", type=int, default=sys.maxsize, help="skip wider sets")
+    parser.add_argument("--most-rows", type=int, default=sys.maxsize, help="skip taller sets")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ed.ConvergenceWarning)
 
     count, failed = 0, []
     for case in cases.matching(options.only, cases.everything(options.data)):
+        n, d = case.data[0].shape
+        if n > options.most_rows or d > options.most_columns:
+            continue
         started = time.perf_counter()
         solution = ed.solve(case.problem(), options.backend, time_limit=options.time_limit)
         seconds = time.perf_counter() - started
         print(
             f"{case!s:62} {solution.status:13} gap {solution.relative_gap:8.1e} {seconds:8.3f} s"
-            f" {solution.backend} {solution.history[-1].iteration}",
+            f" {solution.backend} {solution.history[-1].iteration}"
+            f" ({solution.history[-1].passes:.0f} passes)",
             flush=True,
         )
         count += 1

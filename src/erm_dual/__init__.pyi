@@ -2,6 +2,7 @@ from . import kernels as kernels
 from . import losses as losses
 from . import plots as plots
 from . import suite as suite
+from .backends.conic import Conic as Conic
 from .backends.protocol import Backend as Backend
 from .backends.protocol import Run as Run
 from .backends.sdca import SDCA as SDCA

@@ -24,19 +24,16 @@ Status = Literal["optimal", "infeasible", "not_converged"]
 
 
 class Record(NamedTuple):
-    """One point of a solve's history."""
+    """One point of a solve's history. An estimate is never given as a primal or dual value."""
 
     backend: str
     iteration: int  #: passes of SDCA, steps of Newton, or attempts of a conic solver
     seconds: float
-    primal_value: float
-    dual_value: float
-    certified: bool  #: the values are the certificate's, not the backend's running estimates
-
-    @property
-    def relative_gap(self) -> float:
-        gap = self.primal_value - self.dual_value
-        return gap / self.primal_value if 0 < self.primal_value < np.inf else abs(gap)
+    primal_value: float | None  #: at least P*, or None if the point was not evaluated
+    dual_value: float | None  #: at most P*, or None if the point was not evaluated
+    certified: bool  #: whether the certificate evaluated the point
+    relative_gap: float  #: (P - D) / P if it did, and otherwise the backend's estimate of that
+    passes: float  #: the rows that the native solvers have visited so far, over n
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from erm_dual.backends.frame import Frame, native_refusal
-from erm_dual.backends.newton.backend import newton, suits_row_space
+from erm_dual.backends.newton.backend import newton
 from erm_dual.backends.newton.hessian import factoring_cost
 from erm_dual.backends.newton.systems import costs
 from erm_dual.backends.newton.working_set import STEP_OVERHEAD
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.sdca import SDCA
-from erm_dual.backends.sdca.backend import Ascent
+from erm_dual.backends.sdca.plain import PlainAscent
+from erm_dual.backends.substitutions import suits_row_space
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 
@@ -36,21 +37,17 @@ class Auto:
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
         if run.start is not None and (source := run.memory.get("start from")):
-            run.report(source, 0, math.inf, 0.0)
+            run.reach(source, 0)
             yield run.start  # a path's prediction, which may well be optimal
         if not native_refusal(problem):
             yield from self._native(problem, run)
-            # An interior-point method is the surest where free directions make a linear program.
+            # An interior-point method is the surest where the problem is nearly a linear program.
             is_small = problem.design.n * problem.design.d <= _CONIC_CELLS
             is_stopped = run.max_iter is not None or run.time_left() <= 0
-            if (
-                problem.metric.null is None
-                or is_stopped
-                or not is_small
-                or _conic().refusal(problem)
-            ):
+            is_worth_a_try = is_small and not (is_stopped or problem.has_definite_quadratic_penalty)
+            if not is_worth_a_try or _conic().refusal(problem):
                 return
-        run.report(_conic().name, 0, math.inf, 0.0)
+        run.hand_over(_conic().name)
         yield from _conic().candidates(problem, run)
 
     def _native(self, problem: Problem, run: Run) -> Iterator[Candidate]:
@@ -63,9 +60,12 @@ class Auto:
         worth_a_try = rival > _DEAR and forecast.sdca_passes < 6 * rival
         worth_a_try &= not (forecast.gram and problem.loss.quadratic)  # that cost is certain
         if (forecast.sdca_passes < rival or worth_a_try) and not has_gram:
-            ascent = Ascent(frame, run, start, SDCA())
+            ascent = PlainAscent(frame, run, start)
             first = 2 * forecast.sdca_passes if forecast.sdca_passes < rival else rival / 6
-            yield from _ascend(ascent, forecast, run.tol, first)
+            yield from ascent.candidates_while_ahead(
+                first * ascent.pass_work,
+                lambda: forecast.newton_passes(ascent.state["moved"]) * ascent.pass_work,
+            )
             if run.is_over(SDCA.name):
                 yield ascent.candidate()
                 return
@@ -129,17 +129,3 @@ class _Forecast:
             (5 if rows > 4 * self._design.d else 20) * (1 + self._q) ** 0.25, 300
         )
         return min(in_w, in_rows, iterations * iteration) + STEP_OVERHEAD
-
-
-def _ascend(ascent: Ascent, forecast: _Forecast, tol: float, passes: float) -> Iterator[Candidate]:
-    """Run SDCA for as long as its rate of progress says that it will finish before Newton would."""
-    budget, before = passes * ascent.pass_work, (0.0, 1.0)
-    while True:
-        yield from ascent.candidates(budget)
-        work, gap = ascent.work, min(ascent.relative_gap, 1.0)
-        rival = forecast.newton_passes(ascent.state["moved"]) * ascent.pass_work
-        rate = math.log(before[1] / gap) / (work - before[0]) if 0 < gap < before[1] else 0.0
-        is_winning = math.log(max(gap / tol, 2.0)) < rate * rival
-        if ascent.finished or work > 3 * rival or (work > rival / 7 and not is_winning):
-            return
-        budget, before = 1.6 * work, (work, gap)

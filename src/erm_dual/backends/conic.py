@@ -1,15 +1,18 @@
 """OSQP, ECOS, Clarabel and any other cvxpy solver, on the primal or on the dual."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from erm_dual.backends.conic_attempts import Attempts
+from erm_dual.backends.conic_solvers import SOLVERS
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
+from erm_dual.errors import InputError, unknown_name
 from erm_dual.modeling.formulations import FORMULATIONS
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
@@ -28,10 +31,30 @@ def installed_solvers() -> list[str]:
 
 @dataclass(frozen=True)
 class Conic:
-    """A cvxpy solver, by its name in lower case, and the program that it gets."""
+    """A cvxpy solver as a backend, with settings of your own.
+
+    Args:
+        name: the solver, such as "osqp", "ecos" or "clarabel".
+        form: the program that it gets, "primal" or "dual". By default, the one that suits it.
+        options: the solver's own settings, by cvxpy's names. They take the place of ours in every
+            call of the solver.
+    """
 
     name: str
-    form: str | None = None  #: by default, the one that suits the solver and the loss
+    form: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        known = dict.fromkeys([*SOLVERS, *installed_solvers()])
+        if not isinstance(self.name, str) or self.name.lower() not in known:
+            raise unknown_name("name", self.name, known)
+        if self.form is not None and self.form not in FORMULATIONS:
+            raise unknown_name("form", self.form, FORMULATIONS)
+        if not isinstance(self.options, Mapping):
+            raise InputError(
+                f"options must be a dict of the solver's settings, not {self.options!r}"
+            )
+        vars(self).update(name=self.name.lower(), options=dict(self.options))
 
     def refusal(self, problem: Problem) -> str | None:
         if self.name not in installed_solvers():
@@ -53,7 +76,8 @@ class Conic:
         return _loss_refusal(self.name, self._form_for(problem), problem)
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        for point in Attempts(self.name, self._form_for(problem), run).points(problem):
+        attempts = Attempts(self.name, self._form_for(problem), self.options, run)
+        for point in attempts.points(problem):
             yield point
             if run.time_left() <= 0:
                 return

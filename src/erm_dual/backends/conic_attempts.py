@@ -1,9 +1,10 @@
 """The programs that a conic solver is given, one after another, until a point is proved."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ _MOST_CELLS = 100_000
 class Attempts:
     """A quick one at the tolerance asked for, which nearly always suffices, then thorough ones."""
 
-    def __init__(self, name: str, form: str, run: Run) -> None:
+    def __init__(self, name: str, form: str, options: Mapping[str, Any], run: Run) -> None:
+        self.options = options
         self.name, self.form, self.run, self.solver = name, form, run, solver_named(name)
 
     def points(self, problem: Problem) -> Iterator[Candidate]:
@@ -57,9 +59,10 @@ class Attempts:
 
     def _objective_size(self) -> float:
         """The best guess at P* from the points judged so far. With none, it is probably huge."""
-        history, scale = self.run.history, self.run.scale
-        sizes = (history[-1].primal_value / scale, history[-1].dual_value / scale)
-        return next((size for size in sizes if 0 < size < math.inf), 1e6 ** len(history[:2]))
+        known = [record for record in self.run.history if record.certified]
+        values = (known[-1].primal_value, known[-1].dual_value) if known else ()
+        sizes = (value / self.run.scale for value in values if value and 0 < value < math.inf)
+        return next(sizes, 1e6 ** len(known[:2]))
 
     def _solves(
         self, problem: Problem, scale: float, ladder: Sequence[Settings], is_tight: bool = False
@@ -72,7 +75,7 @@ class Attempts:
         one_cone = self.form == "dual" and not self.solver.takes_squares
         phrasing = Phrasing(one_cone, heavy_multipliers=True)
         formulation = FORMULATIONS[self.form](change.problem, scale, phrasing)
-        for point in climb(self.name, formulation, ladder, self.run):
+        for point in climb(self.name, formulation, ladder, self.options, self.run):
             yield from map(change.restore, _on_kinks(change.problem, point, is_tight))
 
 

@@ -11,6 +11,7 @@ from erm_dual.backends.conic_limits import limit_settings
 from erm_dual.backends.exclusive import alone_and_quietly, pass_ctrl_c_on
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
+from erm_dual.errors import InputError
 from erm_dual.modeling.formulations import Formulation
 
 Settings = dict[str, Any]
@@ -42,8 +43,10 @@ def _ecos(tol: float, iterations: int) -> list[Settings]:
     return [{"abstol": tol / 100, "reltol": tol, "feastol": tol, "max_iters": iterations}]
 
 
-def _clarabel(tol: float) -> list[Settings]:
-    return [{"tol_gap_abs": tol / 100, "tol_gap_rel": tol, "tol_feas": tol}]
+def _clarabel(tol: float, **settings: Any) -> list[Settings]:
+    """`accept_unknown` has cvxpy return the point at which Clarabel stalled."""
+    settings |= {"tol_gap_abs": tol / 100, "tol_gap_rel": tol, "tol_feas": tol}
+    return [settings | {"accept_unknown": True}]
 
 
 SOLVERS = {
@@ -74,6 +77,8 @@ SOLVERS = {
     "clarabel": Solver(
         quick=lambda tol: _clarabel(tol / 10),
         tight=_clarabel(1e-10),
+        # Long steps can leave it stuck near the boundary of an exponential cone.
+        steady=_clarabel(1e-10, max_step_fraction=0.8),
     ),
     "scs": Solver(
         tight=[{"eps_abs": eps, "eps_rel": eps} for eps in (1e-6, 1e-9)],
@@ -87,11 +92,15 @@ def solver_named(name: str) -> Solver:
 
 
 def climb(
-    name: str, formulation: Formulation, ladder: Iterable[Settings], run: Run
+    name: str,
+    formulation: Formulation,
+    ladder: Iterable[Settings],
+    options: Mapping[str, Any],
+    run: Run,
 ) -> Iterator[Candidate]:
     """Whatever point each solve reached. Its status is ignored: the certificate decides."""
     solver, program, compiled = solver_named(name), formulation.cvxpy, None
-    for settings in map(dict, ladder):
+    for settings in ({**rung, **options} for rung in ladder):
         try:
             compiled = compiled or program.get_problem_data(name.upper(), solver_opts=settings)
             data, chain, inverse = compiled
@@ -101,6 +110,10 @@ def climb(
         except cp.SolverError:
             yield Candidate()
             continue
+        except (TypeError, ValueError, AttributeError) as error:
+            if not options or isinstance(error, InputError):
+                raise
+            raise InputError(f"options: {name} refused {options}: {error}") from error
         if solver.was_interrupted and solver.was_interrupted(result):
             pass_ctrl_c_on()
         solution = chain.invert(result, inverse)

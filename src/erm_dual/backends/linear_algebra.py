@@ -8,6 +8,8 @@ from erm_dual.arrays import EPS, Floats
 from erm_dual.compiled import lapack
 
 Operator = Callable[[Floats], Floats]
+#: The largest matrix to factor (200 MB, in about a second).
+MAX_SIZE = 5000
 
 
 def cholesky_solver(form: Callable[[], Floats]) -> Operator:

@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
+from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.judge import Candidate
 from erm_dual.compiled.threads import stop_if_abandoned
 from erm_dual.problem import Problem
@@ -29,10 +30,16 @@ class Run:
     #: Kept from one point of a path to the next, for whatever a backend can reuse.
     memory: dict[str, Any] = field(default_factory=dict)
     budget: float = math.inf  #: bytes for a kernel's values
+    trace: bool = False  #: whether the point of every iteration is to be evaluated
 
     def __post_init__(self) -> None:
         self._started = self.clock()
         self._knows_a_feasible_point = False
+        self.backend, self.iteration = "", 0  # as they were last reported
+        self._counts_offers = True  # as iterations, for a backend that reports none of its own
+        self.passes = 0.0  # the rows that were visited so far, over n
+        self.value = math.inf  # the latest P, which may be an estimate
+        self.is_tracing = False  # whether the point that was just yielded is only to be evaluated
 
     def seeks_witness(self, problem: Problem) -> bool:
         """Whether early points are worth offering: a hard margin's diverging multipliers point to
@@ -46,23 +53,62 @@ class Run:
 
     def is_over(self, backend: str) -> bool:
         """Whether time is up, or this backend has just reported its last allowed iteration."""
-        last = self.history[-1] if self.history else None
-        done = last.iteration if last and last.backend == backend else 0
+        done = self.iteration if self.backend == backend else 0
         return done >= (self.max_iter or math.inf) or self.time_left() <= 0
 
-    def report(
-        self, backend: str, iteration: int, primal: float, dual: float, certified: bool = False
-    ) -> None:
-        """Add estimates of P and D to the history and the progress display."""
+    def report(self, backend: str, iteration: int, primal: float, dual: float) -> None:
+        """Add to the history the relative gap between these estimates of P and D."""
+        self.reach(backend, iteration)
+        self.value = primal
+        gap = abs(primal - dual) / primal if 0 < primal < math.inf else math.inf
+        self._add(None, None, float(gap))
+
+    def iterated(
+        self, backend: str, iteration: int, primal: float, dual: float, at: Callable[[], Candidate]
+    ) -> Iterator[Candidate]:
+        """`report`, for a backend that can be traced. It must yield from this.
+
+        A traced run gets the point `at` which the backend is, and evaluates it off the clock.
+        """
+        if not self.trace:
+            self.report(backend, iteration, primal, dual)
+            return
+        self.reach(backend, iteration)
+        self.is_tracing, self._paused = True, self.clock()
+        yield at()
+        self._started += self.clock() - self._paused
+        self.is_tracing = False
+
+    def hand_over(self, backend: str) -> None:
+        """The points that follow are another backend's, each an iteration of its own."""
+        self.backend, self.iteration, self._counts_offers = backend, 0, True
+
+    def reach(self, backend: str, iteration: int) -> None:
+        """The points that follow belong to this iteration."""
+        self.backend, self.iteration, self._counts_offers = backend, iteration, False
+
+    def record(self, certificate: Certificate) -> None:
+        """Add true values to the history."""
+        self.value = certificate.upper
+        self._add(self.value * self.scale, certificate.lower * self.scale, certificate.relative_gap)
+
+    def record_offer(self, best: Certificate) -> None:
+        """`record` the best certificate so far. A trace keeps one record for each iteration."""
+        self._knows_a_feasible_point |= best.upper < math.inf
+        self.iteration += self._counts_offers
+        if self.trace and self.history and self.history[-1][:2] == (self.backend, self.iteration):
+            if not best.proves(self.tol):
+                return
+            self.history.pop()
+        self.record(best)
+
+    def _add(self, primal: float | None, dual: float | None, gap: float) -> None:
         stop_if_abandoned()
-        seconds = self.clock() - self._started
-        record = Record(
-            backend, iteration, seconds, primal * self.scale, dual * self.scale, certified
-        )
-        self.history.append(record)
-        self._knows_a_feasible_point |= certified and primal < math.inf
+        seconds = (self._paused if self.is_tracing else self.clock()) - self._started
+        values = primal, dual, primal is not None, gap
+        self.history.append(Record(self.backend, self.iteration, seconds, *values, self.passes))
         if self.on_record is not None:
-            self.on_record(record)
+            self.on_record(self.history[-1])
 
 
 @runtime_checkable

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from erm_dual.arrays import EPS
 from erm_dual.backends.frame import Frame
+from erm_dual.backends.linear_algebra import MAX_SIZE
 from erm_dual.certificate.judge import Candidate
 from erm_dual.losses.base import ResidualLoss
 from erm_dual.problem import Problem
@@ -142,6 +143,14 @@ def with_unit_columns(problem: Problem) -> Substitution:
         separable=problem.separable and problem.separable.rescaled(unit),
     )
     return Substitution(scaled, restore)
+
+
+def suits_row_space(problem: Problem) -> bool:
+    """Whether X is dense, and so wide that an n x n stand-in pays, and w lies in its rows' span."""
+    design = problem.design
+    wide = 2 * design.n <= design.d and design.n <= MAX_SIZE
+    wide = wide and problem.has_definite_quadratic_penalty
+    return wide and not design.is_sparse and design.entries >= 10_000
 
 
 class RowSpace:

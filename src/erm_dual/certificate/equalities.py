@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erm_dual.arrays import EPS, Floats
+from erm_dual.certificate.certificate import BALANCE_TOLERANCE
 from erm_dual.certificate.repair import room_of
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem, products
@@ -24,7 +25,8 @@ from erm_dual.problem.metric import Semidefinite
 
 _MOST_ROUNDS = 30
 #: Restoring the equalities sets a multiplier to 0 if it is below this share of the mean one.
-_NEGLIGIBLE = 1e-15
+#: If that fails, it does so below the second share.
+_NEGLIGIBLE, _TINY = 1e-15, 1e-8
 
 
 class Equalities(NamedTuple):
@@ -107,6 +109,14 @@ def balanced(problem: Problem, alpha: Floats, w: Floats) -> Floats:
 
     Each moves in proportion to its room, so those on a bound stay, and D changes to second order.
     """
+    moved, now = _balanced(problem, alpha, w)
+    if now.worst > BALANCE_TOLERANCE:  # an equality's terms may all be an interior point's zeros
+        moved = by_rows(problem, partial(_without_tiny, _TINY * now.size), moved)
+        moved = _balanced(problem, moved, w)[0]
+    return moved
+
+
+def _balanced(problem: Problem, alpha: Floats, w: Floats) -> tuple[Floats, Equalities]:
     tight, basis, worst = np.full(len(w), False), None, math.inf
     for _ in range(_MOST_ROUNDS):
         now = Equalities.at(problem, alpha, w)
@@ -120,12 +130,15 @@ def balanced(problem: Problem, alpha: Floats, w: Floats) -> Floats:
         U = basis.Q.whitening(problem, room_of, alpha).T
         shift = basis.Q.point(U @ (residuals @ U), len(w))
         alpha = by_rows(problem, partial(_shifted, shift, _NEGLIGIBLE * now.size), alpha)
-    return alpha
+    return alpha, now
 
 
 def _shifted(
     shift: tuple[Floats, float], negligible: float, block: Problem, first: int, alpha: Floats
 ) -> Floats:
     change = room_of(block, alpha) * np.clip(exact_scores(block.design, *shift)[0], -1, 1)
-    alpha = np.clip(alpha - change, *block.domain)
+    return _without_tiny(negligible, block, first, np.clip(alpha - change, *block.domain))
+
+
+def _without_tiny(negligible: float, block: Problem, first: int, alpha: Floats) -> Floats:
     return np.where(np.abs(alpha) < negligible, 0.0, alpha)

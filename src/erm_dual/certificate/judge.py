@@ -50,6 +50,18 @@ def judge(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
     return concluded(Certificate(problem, primal, result.dual), tol)
 
 
+def judge_unpolished(problem: Problem, candidate: Candidate, tol: float) -> Certificate:
+    """With the candidate's own (w, b), as a trace of a method needs. A hard margin's is still
+    scaled up, since its P would nearly always be infinite.
+    """
+    certificate = judge(problem, candidate, tol)
+    if candidate.w is None or problem.has_hard_margin or not np.isfinite(candidate.w).all():
+        return certificate
+    w = candidate.w if problem.separable is None else problem.separable.clip(candidate.w)
+    own = certificate_at(problem, w, candidate.intercept, certificate.dual.alpha, tol)
+    return certificate._replace(primal=own.primal)
+
+
 def concluded(certificate: Certificate, tol: float) -> Certificate:
     """With a feasible dual point, or else a perfect fit if one is near."""
     problem, primal, dual = certificate

@@ -174,6 +174,10 @@ def _nearest(A: Floats) -> Floats:
 def _checked(problem: Problem, rows: Indices, weights: Floats) -> Witness | None:
     """Refine the weights to the last digit, and accept them only if the sum cancels to rounding."""
     used = weights > _TOLERANCE
+    if problem.bounds is not None and weights[len(rows) :].sum() < 1e-9:  # it needs no bounds
+        unbounded = problem._replace(separable=None)
+        if witness := _checked(unbounded, rows, weights[: len(rows)]):
+            return witness
     if problem.bounds is None:  # the sum must cancel on the scale of its own rows
         rows, weights, used = rows[used], weights[used], used[used]
     elif not used[: len(rows)].all():  # the walls' weights depend on those rows too

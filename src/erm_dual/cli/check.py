@@ -29,9 +29,8 @@ def run(options: Namespace) -> int:
     problem, data = state_problem(options)
     with progress_bar(options.tol) as progress:
         report = cross_check(problem, options.backends, progress=progress, **solve_options(options))
-    fields = {name: getattr(report, name) for name in ("ok", "failures", "skipped", "seconds")}
+    names = "verdict", "ok", "failures", "skipped", "seconds"
+    fields = {name: getattr(report, name) for name in names}
     fields["solutions"] = {route: reports.proof_fields(s) for route, s in report.solutions.items()}
     output.result(options, {**fields, "problem": reports.problem_fields(problem, data)}, report)
-    if any(report.solutions[route].status != "not_converged" for route in report.failures):
-        return output.BAD  # two proofs disagree
-    return output.GOOD if report.ok else output.UNDECIDED
+    return output.EXIT[report.verdict]

@@ -54,6 +54,6 @@ def proof_fields(solution: Solution) -> dict[str, Any]:
 
 
 def solution_fields(solution: Solution) -> dict[str, Any]:
-    history = [{**step._asdict(), "relative_gap": step.relative_gap} for step in solution.history]
+    history = [step._asdict() for step in solution.history]
     point = {name: getattr(solution, name) for name in _POINT}
     return proof_fields(solution) | point | {"history": history}

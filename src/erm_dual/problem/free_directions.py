@@ -9,6 +9,8 @@ from erm_dual.problem.separable import Separable
 
 #: Their scores are held as a dense matrix of n rows, with at most this many entries (1.6 GB).
 _LARGEST = 200_000_000
+#: Up to this many of them are also searched in orthonormal form for a move that lowers the loss.
+_MOST_WHITENED = 200
 
 
 def require_room(n: int, null: Matrix) -> None:
@@ -45,10 +47,8 @@ def require_minimizer(
     """Raise if moving along free directions lowers some losses for ever, and raises none.
 
     `escapes` is the way in which each row's loss falls for ever, 0 if it has none, or NaN if the
-    row has no weight. A linear program looks for such a move on a few rows, and then on more.
+    row has no weight.
     """
-    from scipy.optimize import linprog
-
     A, sizes = free_columns(design, null)
     A[np.abs(A) <= 1e-14 * sizes] = 0.0
     counted = ~np.isnan(escapes)
@@ -57,25 +57,44 @@ def require_minimizer(
         A[:, :-1] -= np.median(A[:, :-1], axis=0)
     unit = np.where(A.any(axis=0), np.abs(A).max(axis=0), 1.0)
     A = np.vstack([escapes[:, None] * A, A[escapes == 0], -A[escapes == 0]]) / unit
-    gain, rows = A.sum(axis=0), np.arange(0, len(A), 1 + len(A) // (100 + 10 * A.shape[1]))
+    walls = np.empty((0, len(unit)))
     if h is not None:  # the move may not add to h, or leave the bounds
         low, high = h.domain
         walls = np.vstack([null[high > 0].toarray() * -1, null[low < 0].toarray()])
         walls = np.hstack([walls, np.zeros((len(walls), int(intercept)))]) / unit
-        walls /= np.maximum(np.abs(walls).max(axis=1, keepdims=True), 1e-300)
-        A, rows = np.vstack([A, walls]), np.append(rows, len(A) + np.arange(len(walls)))
+    move = _escape(A, walls)
+    if move is None and len(unit) <= _MOST_WHITENED:  # an offset can hide one from the program
+        _, values, directions = np.linalg.svd(np.linalg.qr(A, mode="r"), full_matrices=False)
+        kept = values > 1e-10 * values[0]
+        T = directions[kept].T / values[kept]
+        if values[kept].min(initial=np.inf) < 1e-4 * values[0]:
+            move = None if (found := _escape(A @ T, walls @ T)) is None else T @ found
+    if move is not None:
+        column = int(np.abs(null @ (move / unit)[: null.shape[1]]).argmax())
+        raise InputError(
+            f"the problem has no minimizer: the rows are separable along a direction that H"
+            f" does not penalize (mostly column {column}), so the {name} loss keeps falling"
+            " as w grows without limit. Penalize that direction, however lightly"
+        )
+
+
+def _escape(A: Floats, walls: Floats) -> Floats | None:
+    """A move for which A move >= 0 is not 0, and walls move >= 0.
+
+    A linear program looks for one on a few rows of A, and then on more.
+    """
+    from scipy.optimize import linprog
+
+    gain, rows = A.sum(axis=0), np.arange(0, len(A), 1 + len(A) // (100 + 10 * A.shape[1]))
+    walls = walls / np.maximum(np.abs(walls).max(axis=1, keepdims=True), 1e-300)
+    A, rows = np.vstack([A, walls]), np.append(rows, len(A) + np.arange(len(walls)))
     while True:
         move = linprog(-gain, A_ub=-A[rows], b_ub=np.zeros(len(rows)), bounds=(-1, 1)).x
         if move is None or not (A @ move).max() > 1e-7:
-            return
+            return None
         worsened = np.flatnonzero(A @ move < -1e-12 * (np.abs(A) @ np.abs(move)) - 1e-15)
         if len(worsened) == 0:
-            column = int(np.abs(null @ (move / unit)[: null.shape[1]]).argmax())
-            raise InputError(
-                f"the problem has no minimizer: the rows are separable along a direction that H"
-                f" does not penalize (mostly column {column}), so the {name} loss keeps falling"
-                " as w grows without limit. Penalize that direction, however lightly"
-            )
+            return np.asarray(move)
         if len(worsened := np.setdiff1d(worsened, rows)) == 0:
-            return  # the move was only within the program's tolerance
+            return None  # the move was only within the program's tolerance
         rows = np.append(rows, worsened[np.argsort(A[worsened] @ move)[: len(rows)]])

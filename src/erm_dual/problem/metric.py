@@ -60,7 +60,7 @@ class Metric(ABC):
         """About how far `square_norm`, which gave this value, is off beyond its last digits."""
         if self.is_diagonal:
             return 0.0
-        terms = float(np.sqrt(self.diagonal).dot(np.abs(w))) ** 2
+        terms = float(np.sqrt(self.diagonal).dot(np.abs(w)) ** 2)
         return EPS * min(terms, 100 * value + 8 * EPS * terms)
 
     @cached_property

@@ -52,6 +52,6 @@ def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> 
         from erm_dual.chunked.backend import ChunkedNewton  # Dask is an extra
 
         return ChunkedNewton()
-    if problem.metric.null is not None and (isinstance(backend, str) or isinstance(chosen, SDCA)):
+    if problem.metric.null is not None and type(chosen).__module__.startswith("erm_dual.backends."):
         return Orthonormalized(chosen)  # a backend of the user's own gets the problem as it is
     return chosen

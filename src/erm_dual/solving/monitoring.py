@@ -26,10 +26,12 @@ class ProgressPrinter:
     def __call__(self, record: Record) -> None:
         if record.certified or record.seconds >= self._next:
             self._next = record.seconds + 0.5
+            values = ""
+            if record.certified:
+                values = f"P {record.primal_value:<14.8g} D {record.dual_value:<14.8g}"
             print(
-                f"{record.backend} {record.iteration:>6}  {record.seconds:7.2f} s"
-                f"  P {record.primal_value:<14.8g} D {record.dual_value:<14.8g}"
-                f" gap {record.relative_gap:.1e}",
+                f"{record.backend} {record.iteration:>6}  {record.seconds:7.2f} s  {values:33}",
+                f"gap {record.relative_gap:.1e}",
                 "certified" if record.certified else "estimated",
                 file=sys.stderr,
                 flush=True,

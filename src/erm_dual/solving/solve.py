@@ -13,7 +13,7 @@ from erm_dual.arrays import is_chunked
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.substitutions import with_room_in_the_margin
 from erm_dual.certificate.certificate import Certificate, DualPoint
-from erm_dual.certificate.judge import Candidate, clear_of_the_kink, judge, paired
+from erm_dual.certificate.judge import Candidate, clear_of_the_kink, judge, judge_unpolished, paired
 from erm_dual.certificate.support import provably_zero
 from erm_dual.certificate.witness import Witness, find_witness
 from erm_dual.compiled.threads import default_threads, using_threads
@@ -45,6 +45,7 @@ def solve(
     threads: int | None = None,
     progress: bool | Callable[[Record], None] = False,
     cache_size: float = DEFAULT_CACHE_SIZE,
+    trace: bool = False,
 ) -> Solution:
     """Solve a problem and prove the answer. Without a proof, it warns and says "not_converged".
 
@@ -63,6 +64,8 @@ def solve(
         threads: the most cores to use; by default all that the process may use, up to 8.
         progress: True to print to standard error, or a function that receives each `Record`.
         cache_size: the most megabytes to spend on a kernel's values.
+        trace: put the true P and D of every iteration in the history. The time that their
+            evaluation takes counts neither in the history's seconds nor against `time_limit`.
     """
     solution = solve_quietly(
         problem,
@@ -76,6 +79,7 @@ def solve(
         threads,
         progress,
         cache_size,
+        trace,
     )
     options = {"backend": backend, "max_iter": max_iter, "time_limit": time_limit}
     stronger = "a smaller C" if isinstance(problem, SVM) else "a larger lam (a smaller C)"
@@ -95,12 +99,14 @@ def solve_quietly(
     threads: int | None = None,
     progress: bool | Callable[[Record], None] = False,
     cache_size: float = DEFAULT_CACHE_SIZE,
+    trace: bool = False,
     memory: dict[str, Any] | None = None,
 ) -> Solution:
     """`solve` without its warning."""
     chosen = able_backend(require_problem(problem), backend, form)
     threads = default_threads() if threads is None else checks.whole_number("threads", threads, 1)
-    timer = nullcontext(time.perf_counter) if time_limit is None else clock_without_compiling()
+    is_timed = checks.flag("trace", trace) or time_limit is not None
+    timer = clock_without_compiling() if is_timed else nullcontext(time.perf_counter)
     with using_threads(threads, problem.design.work), timer as clock, np.errstate(all="ignore"):
         run = Run(
             checks.tolerance(tol),
@@ -117,6 +123,7 @@ def solve_quietly(
             progress if callable(progress) else ProgressPrinter() if progress else None,
             memory={} if memory is None else memory,
             budget=budget_of(cache_size),
+            trace=trace,
         )
         if problem.kernel is None:
             return _run(problem, chosen, run)
@@ -134,33 +141,29 @@ def check_options(options: dict[str, Any], *fixed: str) -> None:
 
 def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
     best: Certificate | None = None
-    name, iteration = backend.name, 0
-    effort = 1e6 + problem.design.work
+    run.backend, effort = backend.name, 1e6 + problem.design.work
     change = with_room_in_the_margin(problem, run.tol / 20)
     for offered in backend.candidates(change.problem, run):
         candidate = change.restore(_checked(problem, offered, f"backend {backend.name!r}"))
+        if run.is_tracing:
+            run.record(judge_unpolished(problem, candidate, run.tol))
+            continue
         latest = judge(problem, candidate, run.tol)
         best = latest if best is None or latest.proves(run.tol) else paired(best, latest, run.tol)
-        last = run.history[-1] if run.history else None
-        # Offers count as iterations only for a backend that reports none of its own.
-        counts = not any(record.iteration and not record.certified for record in run.history)
-        name, iteration = (
-            (last.backend, last.iteration + (last.certified and counts)) if last else (name, 1)
-        )
-        run.report(name, iteration, best.upper, best.lower, certified=True)
+        run.record_offer(best)
         if best.proves(run.tol):
-            return _solution("optimal", best, name, run)
+            return _solution("optimal", best, run)
         effort *= 2  # the search for a witness keeps pace with the solver
         if witness := _witness(best, latest, effort, run):
-            return _solution("infeasible", best, name, run, witness)
+            return _solution("infeasible", best, run, witness)
     best = best or judge(problem, Candidate(), run.tol)
     witness = _witness(best, best, math.inf, run)
     best = best.merged(best._replace(dual=DualPoint.zero(problem)))
     if problem.loss.kink_at_unit_margin and run.max_iter is None and run.time_left() > 0:
         best = clear_of_the_kink(best, run.tol)
     if best.proves(run.tol):
-        return _solution("optimal", best, name, run)
-    return _solution("infeasible" if witness else "not_converged", best, name, run, witness)
+        return _solution("optimal", best, run)
+    return _solution("infeasible" if witness else "not_converged", best, run, witness)
 
 
 def _witness(best: Certificate, latest: Certificate, effort: float, run: Run) -> Witness | None:
@@ -173,7 +176,7 @@ def _witness(best: Certificate, latest: Certificate, effort: float, run: Run) ->
 
 
 def _solution(
-    status: Status, certificate: Certificate, backend: str, run: Run, witness: Witness | None = None
+    status: Status, certificate: Certificate, run: Run, witness: Witness | None = None
 ) -> Solution:
     """Zero the multipliers that the gap proves to be zero, unless the proof needs them."""
     zeros = provably_zero(certificate)
@@ -184,7 +187,7 @@ def _solution(
         cleaned = judge(problem, Candidate(primal.w, primal.intercept, alpha), run.tol)
         if cleaned.proves(run.tol) and status == "optimal":
             certificate = cleaned
-    return Solution(status, certificate, run.tol, backend, run.history, witness, zeros)
+    return Solution(status, certificate, run.tol, run.backend, run.history, witness, zeros)
 
 
 def _starting_point(problem: Problem, start: Solution | Candidate) -> Candidate:

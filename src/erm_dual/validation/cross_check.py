@@ -14,6 +14,7 @@ from erm_dual.solution import Solution
 from erm_dual.solving.choice import CONIC, FORMS, NATIVE, as_backend
 from erm_dual.solving.solve import check_options, solve_quietly
 from erm_dual.text import Printable, table
+from erm_dual.validation.verdict import Verdict
 
 _LEGEND = "recovery is |w - w(alpha)| / |w|, and agreement is |w - the best route's w| / |w|."
 
@@ -27,6 +28,15 @@ class CrossCheck(Printable):
     skipped: dict[str, str]  #: the reason, for each route that does not apply
 
     @property
+    def verdict(self) -> Verdict:
+        """It is "fail" if two proved answers contradict each other, "undecided" if a route has no
+        proof or none ran, and otherwise "pass".
+        """
+        if any(self.solutions[route].status != "not_converged" for route in self.failures):
+            return "fail"
+        return "pass" if self.ok else "undecided"
+
+    @property
     def ok(self) -> bool:
         """Whether at least one route ran, and none failed."""
         return bool(self.solutions) and not self.failures
@@ -37,11 +47,11 @@ class CrossCheck(Printable):
     @property
     def best(self) -> Solution:
         """The solution with the smallest gap, to which the others are compared."""
-        return min(self.solutions.values(), key=lambda solution: abs(solution.relative_gap))
+        return min(self.solutions.values(), key=lambda solution: solution.relative_gap)
 
     @property
     def failures(self) -> dict[str, str]:
-        """The reason, for each route that fails."""
+        """The reason, for each route that has no proof or contradicts another."""
         faults = {route: self._fault(solution) for route, solution in self.solutions.items()}
         return {route: fault for route, fault in faults.items() if fault}
 
@@ -56,6 +66,8 @@ class CrossCheck(Printable):
             return f"it fails {faults}"
         if _distance(solution, best.certificate.primal.w) > _radius(solution) + _radius(best):
             return "its w is further from the best one than their gaps allow"
+        if any(other.primal_value < solution.dual_value for other in self.solutions.values()):
+            return "its dual value is above another route's primal value"
         return None
 
     def __str__(self) -> str:
@@ -67,9 +79,12 @@ class CrossCheck(Printable):
         ]
         lines = [table(header, rows), _LEGEND] if rows else []
         lines += [f"skipped {route}: {reason}" for route, reason in self.skipped.items()]
-        lines += [f"FAILED {route}: {reason}" for route, reason in self.failures.items()]
+        for route, reason in self.failures.items():
+            is_proved = self.solutions[route].status != "not_converged"
+            lines.append(f"{'FAILED' if is_proved else 'UNPROVED'} {route}: {reason}")
         if self.ok:
             lines.append(f"All {len(rows)} routes are proved {self.best.status}, and they agree.")
+        lines.append(f"verdict: {self.verdict}")
         return "\n".join(lines)
 
     def _figures(self, solution: Solution) -> list[str]:

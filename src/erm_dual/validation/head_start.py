@@ -35,7 +35,7 @@ class HeadStart:
         if gap_for := self.gap_for:
 
             def adapt(record: Record) -> None:
-                excess = value * run.scale / record.primal_value - 1 if record.primal_value else 0
+                excess = value / run.value - 1 if run.value else 0
                 run.tol = max(gap_for(min(excess, 1.0) if excess > 0 else 0.0), FINEST)
 
             run.on_record = adapt

@@ -95,8 +95,11 @@ def _on_features(
         start = start._replace(w=features.weights(start.w))
     run.start, before = start, run.start
     for offered in backend.candidates(linear, run):
+        is_tracing = run.is_tracing
         if offered.alpha is not None:
             yield offered._replace(w=problem.recover(offered.alpha))
+        if is_tracing:
+            continue
         # Its rounding may have cost the proof. Polish w first, since coef cannot be scaled exactly.
         _, primal, dual = judge(linear, offered, run.tol)
         if primal.value < np.inf:
@@ -118,15 +121,18 @@ def _first_point(problem: Problem, start: Candidate | None) -> Part:
 
 
 def _ascend(part: Part, run: Run, newton: bool) -> Iterator[Candidate]:
+    def point() -> Candidate:
+        return Candidate(part.coef, part.b, part.alpha)
+
     total, rejections = part.problem.total_weight, 0
     rounds = Ascent(part, run, newton).rounds(lambda value: run.tol * value / 2**rejections)
     for count, (value, gap, closed) in enumerate(rounds):
-        run.report(SDCA.name, count, value / total, (value - gap) / total)
+        yield from run.iterated(SDCA.name, count, value / total, (value - gap) / total, point)
         if closed or (run.seeks_witness(part.problem) and count.bit_count() == 1):
-            yield Candidate(part.coef, part.b, part.alpha)
+            yield point()
         if (rejections := rejections + closed) > _MOST_REJECTIONS:
             return
-    yield Candidate(part.coef, part.b, part.alpha)
+    yield point()
 
 
 def _newton(part: Part, run: Run) -> Iterator[Candidate]:
@@ -134,10 +140,11 @@ def _newton(part: Part, run: Run) -> Iterator[Candidate]:
     steps = iteration.steps(lambda value: run.tol * value / 2**rejections)
     for count, closed in enumerate(steps, 1):
         value, gap = iteration.value / total, iteration.gap / total
-        run.report(Newton.name, count, value, value - gap)
+        run.passes += 1
+        yield from run.iterated(Newton.name, count, value, value - gap, iteration.candidate)
         if run.is_over(Newton.name) or count >= (run.max_iter or _MOST_STEPS):
             break
         if closed or (run.seeks_witness(part.problem) and count % 4 == 0):
-            yield Candidate(iteration.c, iteration.b, iteration.alpha)
+            yield iteration.candidate()
             rejections += closed
-    yield Candidate(iteration.c, iteration.b, iteration.alpha)
+    yield iteration.candidate()

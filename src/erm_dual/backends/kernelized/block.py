@@ -55,7 +55,9 @@ def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool, is_all:
     work = 0.0
     while passes.done < _MOST_PASSES and run.time_left() > 0:
         count = min(max(2, passes.done // 3), 100)
+        before = passes.visits
         passes.advance(count)
+        run.passes += (passes.visits - before) / block.problem.design.n
         lower, gap = block.values()
         if is_all and 0 < lower < value:  # the goal is a share of P, so it falls with P
             goal, value = goal * lower / value, lower

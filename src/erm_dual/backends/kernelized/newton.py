@@ -16,6 +16,7 @@ from erm_dual.backends.kernelized.part import Part
 from erm_dual.backends.kernelized.systems import Systems
 from erm_dual.backends.newton.schedule import Shrinking
 from erm_dual.backends.protocol import Run
+from erm_dual.certificate.judge import Candidate
 from erm_dual.compiled import line, loss_calls
 
 #: b moves like the weight of a constant feature that outweighs the others by this factor.
@@ -53,6 +54,9 @@ class Iteration:
         part = self.part
         alpha = np.divide(self.c, self.C * part.s, out=np.zeros(len(self.c)), where=part.s > 0)
         return np.clip(alpha, *part.domain)
+
+    def candidate(self) -> Candidate:
+        return Candidate(self.c, self.b, self.alpha)
 
     def dual_gain(self) -> float:
         """How much higher the Lagrangian dual is at `alpha` than at the part's own."""

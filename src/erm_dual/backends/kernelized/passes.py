@@ -14,8 +14,7 @@ import numpy as np
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.backends.kernelized.part import Part, typical
-from erm_dual.backends.sdca.backend import RELAXATION
-from erm_dual.backends.sdca.passes import run_passes
+from erm_dual.backends.sdca.passes import RELAXATION, run_passes
 from erm_dual.backends.sdca.state import PERMUTATION, Sweep, fresh_progress, row_arrays
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows
@@ -40,7 +39,7 @@ class Passes:
             K += np.float32(1e-20 * diagonal.max())
         column = share * typical(diagonal) or problem.lam if problem.intercept else 0.0
         arrays = row_arrays(block.s, diagonal, problem.C / RELAXATION, column)
-        self._sweep = Sweep(block.y, block.s, problem.C, column, PERMUTATION, True, *arrays)
+        self._sweep = Sweep(block.y, block.s, problem.C, column, PERMUTATION, True, True, *arrays)
         self._progress = fresh_progress(block.b, seed)
         self._state = self._progress[0]
         self._state["balance"] = balance = problem.C * block.imbalance
@@ -55,6 +54,10 @@ class Passes:
     @property
     def done(self) -> int:
         return int(self._state["passes"])
+
+    @property
+    def visits(self) -> int:
+        return int(self._state["visits"])
 
     @property
     def moved(self) -> int:

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from erm_dual.backends import substitutions
 from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.newton.iteration import NAME, Iteration
-from erm_dual.backends.newton.systems import MAX_SIZE
 from erm_dual.backends.newton.working_set import WorkingSet
 from erm_dual.backends.protocol import Run
-from erm_dual.backends.substitutions import RowSpace, Substitution
+from erm_dual.backends.substitutions import RowSpace, Substitution, suits_row_space
 from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 
@@ -35,23 +34,17 @@ class Newton:
         return newton(Frame(problem), run, run.start)
 
 
-def suits_row_space(problem: Problem) -> bool:
-    """Whether X is dense, and so wide that an n x n stand-in pays, and w lies in its rows' span."""
-    design = problem.design
-    wide = 2 * design.n <= design.d and design.n <= MAX_SIZE
-    wide = wide and problem.has_definite_quadratic_penalty
-    return wide and not design.is_sparse and design.entries >= 10_000
-
-
 def newton(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidate]:
     if suits_row_space(frame.problem):
         if "row space" not in run.memory:
             run.memory["row space"] = RowSpace(frame)
         small = run.memory["row space"].substitution(frame.problem)
         inner_start = None if start is None or start.alpha is None else Candidate(alpha=start.alpha)
-        for rejected, point in enumerate(_attempts(Frame(small.problem), run, inner_start)):
+        offers = 0
+        for point in _attempts(Frame(small.problem), run, inner_start):
+            offers += not run.is_tracing
             yield (start := small.restore(point))
-            if rejected >= 3 and not frame.problem.has_hard_margin:
+            if offers > 3 and not frame.problem.has_hard_margin:
                 break  # rounding in the Gram matrix spoils them: go on with X itself
     yield from _attempts(frame, run, start)
 
@@ -98,9 +91,9 @@ def _sample_solution(frame: Frame, run: Run) -> Candidate | None:
         total_weight=float(weights.sum()),
     )
     sample_frame = Frame(sample)
-    quiet = replace(
-        run, tol=1e-2, time_limit=run.time_left(), history=[], on_record=None, memory={}
-    )
+    quiet = Run(1e-2, time_limit=run.time_left(), clock=run.clock)
     iteration = Iteration(WorkingSet(sample_frame), quiet)
     iteration.begin(_sample_solution(sample_frame, quiet))
-    return next(iteration.candidates(last_step=12))._replace(alpha=None)
+    start = next(iteration.candidates(last_step=12))._replace(alpha=None)
+    run.passes += quiet.passes / _SAMPLE_STRIDE
+    return start

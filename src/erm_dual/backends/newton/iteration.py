@@ -10,6 +10,7 @@ A point is (w, b) in one vector, and all values are S times those of P.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +90,9 @@ class Iteration:
                 closed = not gap > run.tol * value or (
                     step.is_void and self._young_gap < 0.1 * goal
                 )
-            run.report(NAME, self.steps, value / total, (value - gap) / total)
+            run.passes += 1
+            after = partial(self._after, step)
+            yield from run.iterated(NAME, self.steps, value / total, (value - gap) / total, after)
             is_due = step.ends_inner and self.steps >= next_look
             if closed or (is_due and run.seeks_witness(self.problem)):
                 yield candidate
@@ -103,6 +106,11 @@ class Iteration:
             if self.steps >= last_step or setbacks >= _MOST_SETBACKS or run.time_left() <= 0:
                 yield rows.candidate(self.point)
                 return
+
+    def _after(self, step: _Step) -> Candidate:
+        """The point that this step leads to, with the multipliers that its model predicts."""
+        point = self._moved(step.length * step.direction)
+        return self.rows.candidate(point)._replace(alpha=self._prediction(step)[0].alpha)
 
     def _take(self, step: _Step, was_rejected: bool, shrinking: Shrinking, goal: float) -> None:
         rows = self.rows

@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.backends.linear_algebra import MAX_SIZE
 from erm_dual.backends.newton.active import ActiveSystem
 from erm_dual.backends.newton.hessian import Hessian, factoring_cost, row_cost
 from erm_dual.backends.protocol import Run
 from erm_dual.problem import Problem
 from erm_dual.problem.design import Design
 
-#: The largest matrix to factor (200 MB, in about a second).
-MAX_SIZE = 5000
 #: What the calls from Python cost, for one `ActiveSystem` and for one of its iterations.
 _SETUP_COST, _ITERATION_COST = 4e5, 6e4
 _MAX_ITERATIONS = 2000

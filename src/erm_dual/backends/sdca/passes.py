@@ -29,6 +29,8 @@ from erm_dual.compiled.rows import Rows, prefetch_row, row_add, span
 
 #: A visit costs about as much as reading this many entries, besides the row's own.
 VISIT_COST = 30
+#: Steps overshoot by this factor, as in SOR. Any factor below 2 still raises D.
+RELAXATION = 1.25
 #: A row rests if its step ignores a change of this many times the typical change of a score.
 _GUARD = 1.5
 #: Resting rows return when the gap has shrunk by this factor, or after the work of so many passes.
@@ -103,6 +105,7 @@ def _visit_block(
     state.balance += balance
     state.work += work
     state.cursor += count
+    state.visits += count
     if in_pass:
         value, gap = block_gap(
             loss, seen[_Z], seen[_ALPHA], seen[_Y], seen[_S, :count], seen[4], seen[5]
@@ -135,11 +138,7 @@ def run_passes(
         if state.cursor == 0:
             slow = state.passes > 2 and state.rate > _SLOW_RATE
             recheck = state.gap < _RECHECK_GAP * state.full_gap or state.work >= state.recheck_at
-            if (
-                _is_adaptive(sweep)
-                and state.passes >= _FIRST_PUSH
-                and state.passes % _PUSH_EVERY == 0
-            ):
+            if sweep.momentum and state.passes >= _FIRST_PUSH and state.passes % _PUSH_EVERY == 0:
                 extrapolate(U, loss, sweep, state, w, alpha)
             plan_pass(sweep, state, slow, recheck)
             state.b += 0.5 * sweep.column * state.balance

@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from erm_dual.arrays import Indices
-from erm_dual.backends.sdca.state import BUSY, IDLE, IMPORTANCE, PERMUTATION, PLAIN, Sweep
+from erm_dual.backends.sdca.state import BUSY, CYCLIC, IDLE, IMPORTANCE, PERMUTATION, PLAIN, Sweep
 from erm_dual.compiled.jit import helper, kernel
 
 _REPEATS = 3
@@ -53,6 +53,10 @@ def plan_pass(sweep: Sweep, state: Any, repeat_busy: bool, recheck: bool) -> Non
     state.lead = _REPEATS * busy
     if sweep.sampling == PERMUTATION:
         _shuffle_into(order[:count], visits[state.lead :], state)
+        return
+    if sweep.sampling == CYCLIC:
+        for k in range(count):
+            visits[state.lead + k] = order[k]
         return
     # Importance sampling draws half of the rows uniformly and half in proportion to q_i.
     cumulative = np.zeros(count + 1)

@@ -9,8 +9,8 @@ from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.sdca.prox import Prox
 from erm_dual.compiled.jit import kernel
 
-SAMPLINGS = ("permutation", "uniform", "importance")
-PERMUTATION, UNIFORM, IMPORTANCE = range(3)
+SAMPLINGS = ("permutation", "uniform", "importance", "cyclic")
+PERMUTATION, UNIFORM, IMPORTANCE, CYCLIC = range(4)
 #: What a visit found: the row is to stay, to be set aside, or to be visited again soon.
 PLAIN, IDLE, BUSY = range(3)
 
@@ -35,6 +35,7 @@ PROGRESS = np.dtype(
         ("work", np.float64),  # in entries read
         ("recheck_at", np.float64),  # the work at which idle rows return at the latest
         ("passes", np.int64),
+        ("visits", np.int64),  # to rows, in all passes
         ("streak", np.int64),  # extrapolations since the momentum last started, or -1
         ("active", np.int64),  # the first so many of `order` are in play
         ("lead", np.int64),  # the first so many `visits` repeat busy rows; the rest are the pass
@@ -59,6 +60,7 @@ class Sweep(NamedTuple):
     column: float  # the square of the virtual constant feature, or 0 without an intercept
     sampling: int
     shrinking: bool
+    momentum: bool
     q: Floats
     order: Indices  # the rows of positive weight, active ones first
     visits: Indices
