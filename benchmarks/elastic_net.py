@@ -15,7 +15,7 @@ from timing import fastest, time_peers
 
 import erm_dual as ed
 from erm_dual.comparison.scoring import Referee
-from erm_dual.comparison.timing import time_backend
+from erm_dual.comparison.timing import time_to_proof
 
 TARGET = 1e-6
 
@@ -63,7 +63,7 @@ PEERS = [
 
 
 def race(case: Case, peers: list[Peer], cap: float) -> float:
-    ours, solution = time_backend(case.problem, "auto", TARGET, 120)
+    ours, solution = time_to_proof(case.problem, "auto", TARGET, 120)
     referee = Referee.certified(case.problem(), TARGET, 120)
     theirs, best = fastest(time_peers(peers, case, referee, cap, [TARGET]), TARGET)
     cells = [case.name, case.loss, f"{case.C:g}", str(np.count_nonzero(solution.w))]

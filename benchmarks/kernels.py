@@ -18,7 +18,7 @@ from sklearn.kernel_ridge import KernelRidge
 import erm_dual as ed
 from erm_dual.comparison.scoring import Referee
 from erm_dual.comparison.supervision import time_solver
-from erm_dual.comparison.timing import median_seconds, time_backend, time_to
+from erm_dual.comparison.timing import median_seconds, time_to, time_to_proof
 
 PEERS = {"intelex": "sklearnex.svm", "LIBSVM": "sklearn.svm"}
 #: A peer starts at its default tolerance, and is tightened until it is within the target.
@@ -81,7 +81,7 @@ def forms(X) -> list:
 
 def race(name: str, X, y, C: float, modules: dict, cap: float) -> float:
     state = partial(stated, X, y, C)
-    ours, _ = time_backend(state, "auto", 1e-6, 600)
+    ours, _ = time_to_proof(state, "auto", 1e-6, 600)
     referee, times = Referee.certified(state(), PEER_TARGET, 600), {}
     for peer, module in modules.items():
         for form in forms(X):  # none need run longer than the best so far
@@ -102,7 +102,7 @@ def predict(X, y) -> None:
 
 def ridge(X, y) -> None:
     state = partial(ed.Problem, X, y, "squared", C=1, kernel="rbf")
-    ours, solution = time_backend(state, "auto", 1e-6, 600)
+    ours, solution = time_to_proof(state, "auto", 1e-6, 600)
     peer = KernelRidge(kernel="rbf", gamma=solution.problem.kernel.gamma)
     theirs = median_seconds(partial(peer.fit, X, y))
     print(f"Ridge on {len(y):,} rows: {ours:.2f} s, KernelRidge {theirs:.2f} s")

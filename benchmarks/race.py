@@ -16,7 +16,7 @@ from timing import fastest, time_peers
 
 import erm_dual as ed
 from erm_dual.comparison.scoring import Referee
-from erm_dual.comparison.timing import TARGETS, gap_history, time_backend
+from erm_dual.comparison.timing import TARGETS, gap_history, time_to_proof
 
 #: Our conic backends join in where X has at most this many entries.
 CONIC_ENTRIES = 30_000
@@ -30,13 +30,13 @@ def race(case: cases.Case, backend: str, rivals: list[peers.Peer], cap: float, c
     referee = Referee.certified(problem, TARGETS[-1], 120)
     result = {"case": str(case), "ours": [], "conic": {}}
     for target in TARGETS:
-        seconds, solution = time_backend(case.problem, backend, target, 120)
+        seconds, solution = time_to_proof(case.problem, backend, target, 120)
         result["ours"].append(seconds)
     result["backend"] = solution.backend
     result["history"] = gap_history(solution, seconds)
     for name in ("osqp", "ecos") if conic and problem.design.entries <= CONIC_ENTRIES else ():
         try:
-            result["conic"][name] = time_backend(case.problem, name, TARGETS[-1], min(cap, 1.0))[0]
+            result["conic"][name] = time_to_proof(case.problem, name, TARGETS[-1], min(cap, 1.0))[0]
         except ed.UnsupportedError:
             continue
     cap = max(cap, min(2 * seconds, 120))  # so that the cap hides no case that we lose

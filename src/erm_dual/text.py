@@ -9,11 +9,36 @@ from collections.abc import Sequence
 _CONTROLS = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+#: The start of what a spreadsheet would run, unless it is a signed number or a sign alone.
+_FORMULA = r"(?![-+][\d.]+\Z)[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20](?!\Z)"
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"[": "{[}", "*": "{*}"}  # at the start of a row they would belong to the line break
+)
 
 
 def escaped(text: str) -> str:
     """One line that a terminal only shows: each control character is spelled as in Python."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def as_cell(text: str, in_csv: bool = False) -> str:
+    """A label or a name that a spreadsheet takes as one cell of text, and never as a formula.
+
+    A CSV or TSV file keeps control characters, in quotes. Plain text spells them out, and uses
+    quotes only if the text begins with one, or has a formula after a comma or a semicolon.
+    """
+    text = text if in_csv else escaped(text)
+    text = "'" + text if re.match(_FORMULA, text) else text
+    needs_quotes = r'[,;"\t\r\n]|\A\Z' if in_csv else rf'\A"|[,;]{_FORMULA}'
+    return '"' + text.replace('"', '""') + '"' if re.search(needs_quotes, text) else text
+
+
+def as_latex(text: str) -> str:
+    """A name that LaTeX only prints."""
+    return escaped(text).translate(_LATEX)
 
 
 class Printable:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from erm_dual.cli import output
-from erm_dual.cli.options import add_backends, add_command, add_problem
+from erm_dual.cli.options import add_backends, add_command, add_problem, given
 from erm_dual.errors import InputError
 
 _PICTURES = ("png", "pdf", "svg")
@@ -25,6 +25,9 @@ def add_parser(commands: Any) -> None:
     add_backends(add)
     add("--tol", type=float, nargs="+", help="the relative gaps to reach (default 1e-3 1e-6)")
     add("--time-limit", metavar="SECONDS", type=float, default=10.0, help="of one run (default 10)")
+    add("--seeds", metavar="N", type=int, default=1, help="give the median over so many seeds")
+    add("--csv", metavar="FILE", help="write the times of every seed")
+    add("--latex", metavar="FILE", help="write the times as a LaTeX table")
     add("--plot", metavar="FILE", help="draw accuracy against time, in a .png, .pdf or .svg file")
 
 
@@ -38,12 +41,19 @@ def run(options: Namespace) -> int:
     kind = Path(options.plot or "").suffix.lower().removeprefix(".")
     if options.plot is not None and kind not in _PICTURES:
         raise InputError(f"--plot {options.plot}: the name must end in .png, .pdf or .svg")
-    output.require_writable(options.plot, options.data)
+    for path in (options.plot, options.csv, options.latex):
+        output.require_writable(path, options.data)
     axes: Any = None if options.plot is None else new_axes(None)[0]  # before the race
     problem, _ = state_problem(options)
-    targets = {"targets": options.tol} if options.tol else {}
+    rules = given(options, "time_limit", "seeds") | (
+        {"targets": options.tol} if options.tol else {}
+    )
     with waiting(f"timing each backend, for up to {options.time_limit:g} s a run"):
-        report = compare(problem, options.backends, time_limit=options.time_limit, **targets)
+        report = compare(problem, options.backends, **rules)
+    for path, text in ((options.csv, report.to_csv), (options.latex, report.to_latex)):
+        if path is not None:
+            with replacing(path) as stream:
+                stream.write(text().encode())
     if axes is not None:
         with replacing(options.plot) as stream:
             report.plot(axes)

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import math
 import os
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
@@ -17,9 +16,6 @@ GOOD, BAD, BAD_INPUT, UNDECIDED = range(4)
 #: The exit status for a solution's status, or for a verdict.
 EXIT = {"optimal": GOOD, "infeasible": BAD, "not_converged": UNDECIDED}
 EXIT |= {"pass": GOOD, "fail": BAD, "undecided": UNDECIDED}
-
-#: The start of what a spreadsheet would run, unless it is a signed number or a sign alone.
-_FORMULA = r"(?![-+][\d.]+\Z)[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20](?!\Z)"
 
 
 def write(text: object, stream: TextIO | None = None) -> None:
@@ -42,18 +38,6 @@ def write(text: object, stream: TextIO | None = None) -> None:
 
 def note(message: str) -> None:
     write(f"erm-dual: {escaped(message)}", sys.stderr)
-
-
-def as_cell(text: str, in_csv: bool = False) -> str:
-    """A label or a name that a spreadsheet takes as one cell of text, and never as a formula.
-
-    A CSV or TSV file keeps control characters, in quotes. Plain text spells them out, and uses
-    quotes only if the text begins with one, or has a formula after a comma or a semicolon.
-    """
-    text = text if in_csv else escaped(text)
-    text = "'" + text if re.match(_FORMULA, text) else text
-    needs_quotes = r'[,;"\t\r\n]|\A\Z' if in_csv else rf'\A"|[,;]{_FORMULA}'
-    return '"' + text.replace('"', '""') + '"' if re.search(needs_quotes, text) else text
 
 
 def require_writable(path: str | None, *inputs: str | None) -> None:

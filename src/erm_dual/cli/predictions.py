@@ -16,6 +16,7 @@ from erm_dual.errors import InputError
 from erm_dual.files.data import Data, Layout
 from erm_dual.files.saved import SavedSolution
 from erm_dual.model import Model
+from erm_dual.text import as_cell
 
 
 def matched(options: Namespace, saved: SavedSolution) -> tuple[Model, Data]:
@@ -81,5 +82,5 @@ def as_text(column: NDArray[Any], in_csv: bool = False) -> str:
         column = column.astype(np.int64)
     cells = map(str, column.tolist())
     if column.dtype.kind not in "fiub":
-        cells = map(cache(partial(output.as_cell, in_csv=in_csv)), cells)
+        cells = map(cache(partial(as_cell, in_csv=in_csv)), cells)
     return "\n".join(cells)

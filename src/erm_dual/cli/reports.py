@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from erm_dual.cli.output import as_cell
 from erm_dual.files.data import Data
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
-from erm_dual.text import escaped, table
+from erm_dual.text import as_cell, escaped, table
 
 _VALUES = ("status", "backend", "tol", "primal_value", "dual_value", "gap", "relative_gap")
 _POINT = ("w", "coef", "intercept", "alpha", "support", "multipliers")

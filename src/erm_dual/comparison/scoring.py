@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.certificate.judge import Candidate
+from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.errors import InputError
 from erm_dual.problem import Problem, checks
 from erm_dual.solution import Solution
@@ -58,7 +58,8 @@ def _point_of(problem: Problem, answer: Any) -> tuple[Floats, float]:
     if isinstance(answer, Solution):
         w, b = answer.certificate.primal.w, answer.intercept
     elif isinstance(answer, Candidate):
-        w, b = answer.w, answer.intercept
+        point = answer if answer.w is not None else judge(problem, answer, 1e-6).primal
+        w, b = point.w, point.intercept
     elif isinstance(answer, tuple) and len(answer) == 2 and np.ndim(answer[0]) > 0:
         w, b = answer
     if np.ndim(w) == 0 or np.size(b) != 1:

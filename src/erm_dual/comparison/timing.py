@@ -1,4 +1,4 @@
-"""Times a backend, which proves its accuracy, and another solver, which must be scored."""
+"""Times a solver to a point within each target, and a backend to its proof."""
 
 import math
 import statistics
@@ -7,14 +7,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from erm_dual.backends.protocol import Backend
+from erm_dual.backends.protocol import Backend, Run
+from erm_dual.certificate.judge import Candidate
 from erm_dual.comparison.scoring import Referee
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution
+from erm_dual.solving.choice import able_backend
 from erm_dual.solving.solve import solve_quietly
 
+Clock = Callable[[], float]
+
 TARGETS = (1e-3, 1e-6)
-#: Equal `tol` is not equal accuracy, so another solver tries each of these in turn.
+#: Equal `tol` is not equal accuracy, so a solver tries each of these in turn.
 LADDER = tuple(10.0**-k for k in range(-1, 13))
 #: After a fork OpenBLAS restarts its threads, which spin for a while. Everyone waits that out.
 SETTLE = 0.15
@@ -30,16 +34,18 @@ def time_to(points: Iterable[Point], target: float) -> float:
     return min((p.seconds for p in points if p.suboptimality <= target), default=math.inf)
 
 
-def repeats(run: Callable[[], Any]) -> Iterator[tuple[float, Any]]:
+def repeats(
+    run: Callable[[], Any], clock: Clock = time.perf_counter
+) -> Iterator[tuple[float, Any]]:
     """Runs it up to 15 times in about 0.3 s, and at least 3 times if one run is below 1 s.
 
     After each run it gives the median time so far, and the result.
     """
     times: list[float] = []
     while len(times) < 15 and (sum(times) < 0.3 or (len(times) < 3 and times[0] < 1)):
-        started = time.perf_counter()
+        started = clock()
         result = run()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
         yield statistics.median(times), result
 
 
@@ -47,13 +53,17 @@ def median_seconds(run: Callable[[], Any]) -> float:
     return [seconds for seconds, _ in repeats(run)][-1]
 
 
-def time_backend(
-    state: Callable[[], Problem], backend: str | Backend, tol: float, time_limit: float
+def time_to_proof(
+    state: Callable[[], Problem],
+    backend: str | Backend,
+    tol: float,
+    time_limit: float,
+    seed: int = 0,
 ) -> tuple[float, Solution]:
     """One call, from stating the problem to the certificate. Infinite unless it ends "optimal"."""
 
     def run() -> Solution:
-        return solve_quietly(state(), backend, tol, time_limit=time_limit)
+        return solve_quietly(state(), backend, tol, time_limit=time_limit, seed=seed)
 
     solution = run()  # compiles, if this is the first such problem
     if solution.status != "optimal":
@@ -64,11 +74,28 @@ def time_backend(
     return seconds, solution
 
 
-def gap_history(solution: Solution, seconds: float) -> list[Point]:
-    """A solve's running gap. Its own clock starts after the input checks, so end at `seconds`."""
-    history = solution.history
-    checks = max(0.0, seconds - history[-1].seconds) if history and seconds < math.inf else 0.0
-    return [Point(record.seconds + checks, record.relative_gap) for record in history]
+class Stopwatch:
+    """A backend that runs another, and counts only the time that is spent inside that one.
+
+    Each point is scored off the clock. It stops at the first that is within `tol` of the optimum.
+    """
+
+    def __init__(self, backend: Backend, referee: Referee) -> None:
+        self.name, self._backend, self._referee = backend.name, backend, referee
+        self.seconds, self.last = 0.0, Candidate()
+
+    def refusal(self, problem: Problem) -> None:
+        return None
+
+    def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+        backend, started = able_backend(problem, self._backend, None), time.perf_counter()
+        for self.last in backend.candidates(problem, run):
+            self.seconds += time.perf_counter() - started
+            if self._referee.suboptimality(self.last) <= run.tol:
+                return
+            yield self.last
+            started = time.perf_counter()
+        self.seconds += time.perf_counter() - started
 
 
 def climb(
@@ -77,6 +104,7 @@ def climb(
     targets: Sequence[float],
     time_limit: float,
     ladder: Sequence[float] = LADDER,
+    clock: Clock = time.perf_counter,
 ) -> Iterator[Point | str | None]:
     """Tightens `tol` until run(tol) is within every target, and gives a Point for each tol.
 
@@ -89,7 +117,7 @@ def climb(
         nonlocal excess
         excess = math.inf
         try:
-            runs = repeats(partial(run, tol))
+            runs = repeats(partial(run, tol), clock)
             seconds, answer = next(runs)
             yield None
             excess = referee.suboptimality(answer)
