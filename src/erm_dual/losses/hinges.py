@@ -118,8 +118,8 @@ class SmoothedHinge(Loss):
     classification = True
     smooth = True
     formula = Formula(
-        r"\frac{u^2}{2 \gamma} \text{ if } u \le \gamma, \text{ else } u - \frac{\gamma}{2},"
-        r" \text{ with } u = \max(0, 1 - y_i z)",
+        r"\frac{t^2}{2 \gamma} \text{ if } t \le \gamma, \text{ else } t - \frac{\gamma}{2},"
+        r" \text{ with } t = \max(0, 1 - y_i z)",
         r"\frac{\gamma}{2} \alpha_i^2 - y_i \alpha_i",
         r"0 \le y_i \alpha_i \le 1",
     )

@@ -50,8 +50,8 @@ class Huber(Squared):
 
     quadratic = False
     formula = Formula(
-        r"\frac{u^2}{2} \text{ if } u \le \delta, \text{ else } \delta (u - \frac{\delta}{2}),"
-        r" \text{ with } u = |z - y_i|",
+        r"\frac{t^2}{2} \text{ if } t \le \delta, \text{ else } \delta (t - \frac{\delta}{2}),"
+        r" \text{ with } t = |z - y_i|",
         r"\frac{\alpha_i^2}{2} - y_i \alpha_i",
         r"|\alpha_i| \le \delta",
     )
@@ -118,9 +118,9 @@ class Quantile(Absolute):
     quantile: float = 0.5
 
     formula = Formula(
-        r"\max(\tau (y_i - z), (1 - \tau) (z - y_i)), \text{ with } \tau = \text{quantile}",
+        r"\max(\text{quantile} \, (y_i - z), (1 - \text{quantile}) (z - y_i))",
         r"-y_i \alpha_i",
-        r"\tau - 1 \le \alpha_i \le \tau",
+        r"\text{quantile} - 1 \le \alpha_i \le \text{quantile}",
     )
 
     def __post_init__(self) -> None:
