@@ -15,6 +15,7 @@ from .estimators import ERMClassifier as ERMClassifier
 from .estimators import ERMRegressor as ERMRegressor
 from .files.saved import load as load
 from .losses import Loss as Loss
+from .modeling import derivation as derivation
 from .modeling import dual as dual
 from .modeling import lagrangian as lagrangian
 from .modeling import primal as primal

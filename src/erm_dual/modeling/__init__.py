@@ -1,5 +1,13 @@
-"""The primal, the Lagrangian and the dual: as printed mathematics, and as cvxpy programs."""
+"""The primal, the Lagrangian, the dual and its derivation: as mathematics, and in cvxpy."""
 
-from erm_dual.modeling.statements import Lagrangian, Program, dual, lagrangian, primal
+from erm_dual.modeling.statements import (
+    Derivation,
+    Lagrangian,
+    Program,
+    derivation,
+    dual,
+    lagrangian,
+    primal,
+)
 
-__all__ = ["Lagrangian", "Program", "dual", "lagrangian", "primal"]
+__all__ = ["Derivation", "Lagrangian", "Program", "derivation", "dual", "lagrangian", "primal"]

@@ -1,4 +1,4 @@
-"""The objects that `primal`, `lagrangian` and `dual` return."""
+"""The objects that `primal`, `lagrangian`, `dual` and `derivation` return."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,8 +8,10 @@ import numpy as np
 from erm_dual.arrays import Expression, Floats
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
-from erm_dual.modeling import notation
-from erm_dual.modeling.typesetting import Line, as_latex, as_text
+from erm_dual.modeling import notation, steps
+from erm_dual.modeling.quoting import Quoted, names_in, quote
+from erm_dual.modeling.symbols import Symbols
+from erm_dual.modeling.typesetting import Section, as_latex, as_text
 from erm_dual.problem import SVM, Problem, checks
 from erm_dual.problem.features import Features, factored
 from erm_dual.problem.problem import require_problem
@@ -22,15 +24,15 @@ if TYPE_CHECKING:
 class _Statement(Printable):
     """Prints as plain text, and renders as mathematics in a notebook."""
 
-    def __init__(self, problem: Problem, typeset: tuple[str, list[Line]]) -> None:
-        self.problem, self._typeset = problem, typeset
+    def __init__(self, problem: Problem, *sections: Section) -> None:
+        self.problem, self._sections = problem, sections
 
     def __str__(self) -> str:
-        return as_text(*self._typeset)
+        return as_text(self._sections)
 
     def latex(self) -> str:
         """An `aligned` environment (amsmath), for use inside display math."""
-        return as_latex(*self._typeset)
+        return as_latex(self._sections)
 
     def _repr_latex_(self) -> str:
         return f"$$\n{self.latex()}\n$$"
@@ -39,8 +41,8 @@ class _Statement(Printable):
 class Program(_Statement):
     """The primal or the dual. Its cvxpy program is built on first use, and is yours to change."""
 
-    def __init__(self, problem: Problem, form: str, typeset: tuple[str, list[Line]]) -> None:
-        super().__init__(problem, typeset)
+    def __init__(self, problem: Problem, form: str, *sections: Section) -> None:
+        super().__init__(problem, *sections)
         self.form = form
 
     @cached_property
@@ -145,16 +147,39 @@ class Lagrangian(_Statement):
         }
 
 
+class Derivation(_Statement):
+    """The numbered steps from the primal to the dual."""
+
+
 def primal(problem: Problem) -> Program:
     """The primal: an SVM's with its margin constraints, any other's with z = X w + b."""
-    return Program(problem, "primal", notation.primal(require_problem(problem)))
+    return Program(problem, "primal", notation.primal(_symbols(problem)))
 
 
 def lagrangian(problem: Problem) -> Lagrangian:
     """The primal's Lagrangian, and the conditions under which it is stationary."""
-    return Lagrangian(problem, notation.lagrangian(require_problem(problem)))
+    return Lagrangian(problem, notation.lagrangian(_symbols(problem)))
 
 
 def dual(problem: Problem) -> Program:
     """The Lagrangian dual, with the conjugate, its domain, and the formula that recovers w."""
-    return Program(problem, "dual", notation.dual(require_problem(problem)))
+    return Program(problem, "dual", notation.dual(_symbols(problem)))
+
+
+def derivation(problem: Problem) -> Derivation:
+    """The steps from the primal to the dual, and the KKT conditions, as a lecture gives them.
+
+    Ridge regression ends with its linear systems, SVR with its slack form, and a kernel problem
+    with its Gram form.
+    """
+    return Derivation(problem, *steps.derivation(_symbols(problem)))
+
+
+def _symbols(problem: Problem) -> Symbols:
+    """The notation that all four statements share.
+
+    A draft with the loss and the kernel left blank shows which symbols those two must avoid.
+    """
+    draft = steps.derivation(Symbols(require_problem(problem), Quoted()))
+    taken = names_in(line.math for section in draft for line in section.lines)
+    return Symbols(problem, quote(problem, taken))

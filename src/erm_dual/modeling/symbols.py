@@ -1,34 +1,31 @@
-"""The pieces of notation that depend on what a problem has: weights, H, a kernel, l1 and so on."""
+"""The pieces of notation that depend on what a problem has: weights, H, a kernel and so on."""
 
-from erm_dual.arrays import Floats
-from erm_dual.losses import Formula
-from erm_dual.modeling.typesetting import Line, words
+from erm_dual.modeling.latex import number, words
+from erm_dual.modeling.quoting import Quoted
+from erm_dual.modeling.typesetting import Line
 from erm_dual.problem import SVM, Problem
 
 
 class Symbols:
-    """Each piece is LaTeX, or a list of lines, and is empty if the problem has no use for it.
+    """Each piece is LaTeX, or a list of lines, and is empty if the problem has no use for it."""
 
-    h is the part of the penalty that l1 and the bounds make up.
-    """
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.s, self.total = ("s_i ", "S") if problem.is_weighted else ("", "n")
-        self.mean = rf"\frac{{1}}{{{self.total}}} \sum_i {self.s}"
+    def __init__(self, problem: Problem, quoted: Quoted, *, slack_form: bool = False) -> None:
+        self.problem, self.quoted = problem, quoted
+        #: A slack form has inequalities in place of phi, and the textbook's objective, P / lam.
+        self.is_slack_form = slack_form or isinstance(problem, SVM)
+        self.lam = "" if self.is_slack_form else r"\lambda"
+        self.half_lam = rf"\frac{{{self.lam or 1}}}{{2}}"
+        self.is_weighted = problem.is_weighted
+        self.s, self.total = ("s_i", "S") if self.is_weighted else ("", "n")
+        self.sum = r"\sum_i" if self.is_slack_form else rf"\frac{{1}}{{{self.total}}} \sum_i"
         self.has_kernel = problem.kernel is not None
-        self.w = "f" if self.has_kernel else "w"
-        self.score = ("f(x_i)" if self.has_kernel else r"w^\top x_i") + " + b" * problem.intercept
-        self.model = self.w + ", b" * problem.intercept
+        self.w, self.b = "f" if self.has_kernel else "w", "b" * problem.intercept
+        self.linear_score = "f(x_i)" if self.has_kernel else r"w^\top x_i"
+        self.score = self.linear_score + " + b" * problem.intercept
+        self.minus_score = self.score.replace("+", "-")  #: as it follows a minus sign
         self.row = r"k(x_i, \cdot)" if self.has_kernel else "x_i"
-        self.is_singular, self.h = problem.metric.null is not None, problem.separable
-        self.has_h = self.h is not None
-        self.inverse = "H^+ " if self.is_singular else "H^{-1} " * problem.has_metric
-        self.formula = problem.loss.formula or Formula(
-            words(problem.loss.name) + "(z, y_i)", r"\sup_z (-\alpha_i z - \phi_i(z))"
-        )
-        self.margin = f"y_i ({self.score})" if problem.intercept else f"y_i {self.score}"
-        self.soft = not problem.has_hard_margin
+        self.is_singular = problem.metric.null is not None
+        self.inverse = "H^+" if self.is_singular else "H^{-1}" * problem.has_metric
 
     def square_norm(self, w: str) -> str:
         return rf"{w}^\top H {w}" if self.problem.has_metric else rf"\lVert {w} \rVert^2"
@@ -36,99 +33,30 @@ class Symbols:
     def title(self, statement: str) -> str:
         kind = f"{self.problem.loss.name} loss"
         if isinstance(self.problem, SVM):
-            kind = "soft-margin SVM" if self.soft else "hard-margin SVM"
+            kind = "hard-margin SVM" if self.problem.has_hard_margin else "soft-margin SVM"
         return f"{statement}: {kind}"
 
     def constants(self) -> Line:
         problem = self.problem
         known = [f"n = {problem.design.n}", f"d = {problem.X.shape[1]}"]
         if not isinstance(problem, SVM):
-            known += [rf"S = \sum_i s_i = {problem.total_weight:g}"] * problem.is_weighted
-            known += [rf"\lambda = {problem.lam:g}"]
-        elif self.soft:
-            known += [f"C = {problem.C:g}"]
-        parameters = [*problem.loss.parameters.items()]
-        parameters += problem.kernel.parameters.items() if problem.kernel is not None else []
-        known += [f"{words(name)} = {value:g}" for name, value in parameters]
+            known += [rf"S = \sum_i s_i = {number(problem.total_weight)}"] * self.is_weighted
+            known += [rf"\lambda = {number(problem.lam)}"]
+        elif not problem.has_hard_margin:
+            known += [f"C = {number(problem.C)}"]
+        known += self.quoted.constants
         if self.is_singular:
             known += [f"{words('free directions')} = {problem.metric.null.shape[1]}"]
-        return Line("with", r",\, ".join(known))
+        drops_rows = self.is_weighted and bool((problem.sample_weight == 0).any())
+        return Line("with", r",\, ".join(known), "(rows of weight 0 do not count)" * drops_rows)
 
-    def kernel_definition(self, expanded: bool = True) -> list[Line]:
-        kernel = self.problem.kernel
-        if kernel is None:
-            return []
-        lines = [
-            Line("expand", r"f(x) = \sum_j c_j k(x_j, x)", "(c is coef)"),
-            Line("", r"\lVert f \rVert^2 = \sum_{i,j} c_i c_j k(x_i, x_j)"),
-        ]
-        formula = kernel.formula or words(f"given, as {kernel!r}")
-        return [*lines * expanded, Line("kernel", f"k(x_i, x_j) = {formula}")]
-
-    def loss_definition(self) -> Line:
-        return Line("where", rf"\phi_i(z) = {self.formula.value}")
-
-    def risk_and_penalty(self) -> str:
-        return rf"{self.mean}\phi_i(z_i) + \frac{{\lambda}}{{2}} {self.square_norm(self.w)}"
-
-    def l1(self, w: str) -> str:
-        if self.h is None or not self.h.has_l1:
-            return ""
-        weight = _entry("l1", self.h.l1)
-        if weight.endswith("_j"):
-            return rf"\sum_j {weight} |{w}_j|"
-        return rf"{weight} \, \lVert {w} \rVert_1"
-
-    def box(self, w: str) -> str:
-        if self.h is None or not self.h.has_bounds:
-            return ""
-        lower, upper = _entry("lower", self.h.lower), _entry("upper", self.h.upper)
-        sides = [lower] * (lower != "-inf") + [f"{w}_j"] + [upper] * (upper != "inf")
-        return r" \le ".join(sides)
-
-    def h_definition(self) -> list[Line]:
-        wall = rf" \text{{ if }} {self.box('u')}, \text{{ else }} \infty" * bool(self.box("u"))
-        return [Line("", f"h(u) = {self.l1('u') or 0}{wall}")] * self.has_h
-
-    def h_conjugate(self) -> list[Line]:
-        if self.h is None:
-            return []
-        if self.h.has_bounds:
-            return [*self.h_definition(), Line("", r"h^*(\mu) = \max_u (\mu^\top u - h(u))")]
-        limit = _entry("l1", self.h.l1)
+    def expansion(self) -> list[Line]:
         return [
-            Line("", rf"h^*(\mu) = 0 \text{{ if }} |\mu_j| \le {limit}, \text{{ else }} \infty")
-        ]
+            Line("expand", r"f(x) = \sum_j c_j k(x_j, x)", "(c is coef)"),
+            Line("", r"\lVert f \rVert^2 = \sum_{ij} c_i c_j k(x_i, x_j)"),
+        ] * self.has_kernel
 
-    def pull(self) -> str:
-        """What equals H w, or lam H w, at the optimum."""
-        if isinstance(self.problem, SVM):
-            return rf"\sum_i a_i y_i {self.row}"
-        pull = rf"{self.mean}\alpha_i {self.row}"
-        return pull if self.h is None else rf"({pull} - \mu)"
-
-    def svm_objective(self) -> str:
-        return (
-            rf"\frac{{1}}{{2}} {self.square_norm(self.w)}" + rf" + C \sum_i {self.s}e_i" * self.soft
-        )
-
-    def recovery(self) -> str:
-        free = r" + N \beta" * self.is_singular
-        if isinstance(self.problem, SVM):
-            return f"{self.inverse}{self.pull()}{free}"
-        if self.h is not None:
-            return rf"\frac{{1}}{{\lambda}} {self.inverse}{self.pull()}{free}"
-        total = rf"\sum_i {self.s}\alpha_i {self.row}"
-        return rf"\frac{{1}}{{\lambda {self.total}}} {self.inverse}{total}{free}"
-
-    def free_balance(self, note: str) -> list[Line]:
-        return [Line("", rf"N^\top {self.pull()} = 0", note)] * self.is_singular
-
-    def balance(self, note: str) -> list[Line]:
-        terms = "a_i y_i" if isinstance(self.problem, SVM) else rf"{self.s}\alpha_i"
-        return [Line("", rf"\sum_i {terms} = 0", note)] * self.problem.intercept
-
-
-def _entry(name: str, vector: Floats) -> str:
-    """The number, if all entries share one; else the name with the index j."""
-    return f"{vector[0]:g}" if (vector == vector[0]).all() else f"{words(name)}_j"
+    def legend(self) -> list[Line]:
+        """The lines that close a statement: the kernel's formula, and the constants."""
+        kernel = [Line("kernel", f"k(x_i, x_j) = {self.quoted.kernel}")] * self.has_kernel
+        return [*kernel, self.constants()]

@@ -1,9 +1,14 @@
 """Lays out labelled lines of mathematics, written once in LaTeX, as LaTeX or as plain text."""
 
-import re
+import textwrap
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from erm_dual.text import table
+from erm_dual.modeling.latex import words
+from erm_dual.modeling.plain_text import plain
+from erm_dual.text import escaped, table
+
+_PROSE_WIDTH = 90
 
 
 class Line(NamedTuple):
@@ -12,58 +17,32 @@ class Line(NamedTuple):
     note: str = ""  #: plain words
 
 
-_GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
-_SPELLED = {
-    r"^\top ": "'",
-    r"^{-1}": "^-1",
-    r"^*": "*",
-    r"\left": "",
-    r"\right": "",
-    r"\lVert ": "|",
-    r" \rVert": "|",
-    r"\lambda": "lam",
-    r"\infty": "inf",
-    r"\in \partial": "is a subgradient of",
-    r"\le": "<=",
-    r"\ge": ">=",
-    r"\,": " ",
-    r"\cdot": ".",
-    r"\sum_{i,j}": "sum_ij",
-}
-_ESCAPED = {"\\": r"\backslash{}", "^": r"\^{}", "~": r"\~{}"} | {c: "\\" + c for c in "_{}$&#%"}
+class Section(NamedTuple):
+    title: str
+    lines: Sequence[Line] = ()
+    prose: str = ""  #: plain sentences, which come before the lines
 
 
-def words(text: str) -> str:
-    """LaTeX that shows `text` as it is."""
-    return r"\text{" + "".join(_ESCAPED.get(character, character) for character in text) + "}"
+def labelled(label: str, lines: Iterable[Line]) -> list[Line]:
+    """The lines, with the label on the first of them."""
+    return [line._replace(label="" if index else label) for index, line in enumerate(lines)]
 
 
-def as_latex(title: str, lines: list[Line]) -> str:
-    rows = [rf"& \rlap{{{words(title)}}}"]
-    for label, math, note in lines:
-        rows.append(rf"& {words(label)} && {math}" + (rf" \qquad {words(note)}" if note else ""))
-    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+def as_latex(sections: Sequence[Section]) -> str:
+    blocks = []
+    for title, lines, prose in sections:
+        texts = [title, *textwrap.wrap(prose, _PROSE_WIDTH)]
+        rows = [rf"& \rlap{{{words(text)}}}" for text in texts]
+        for label, math, note in lines:
+            rows.append(rf"& {words(label)} && {math}" + rf" \qquad {words(note)}" * bool(note))
+        blocks.append(" \\\\\n".join(rows))
+    return "\\begin{aligned}\n" + " \\\\[2ex]\n".join(blocks) + "\n\\end{aligned}"
 
 
-def as_text(title: str, lines: list[Line]) -> str:
-    rows = [
-        ["  " + label, _plain(math) + (f"    {note}" if note else "")]
-        for label, math, note in lines
-    ]
-    return f"{title}\n{table([], rows)}"
-
-
-def _plain(math: str) -> str:
-    """ASCII, which every terminal and log can show."""
-    math = re.sub(r"\\frac" + _GROUP * 2, _fraction, math)
-    math = re.sub(r"\\text" + _GROUP, r"\1", math)
-    for command, spelling in _SPELLED.items():
-        math = math.replace(command, spelling)
-    return re.sub(" +", " ", math.replace("\\", ""))
-
-
-def _fraction(match: re.Match[str]) -> str:
-    """top/bottom, in parentheses if it multiplies what follows."""
-    top, bottom = (f"({part})" if " " in part else part for part in match.groups())
-    is_factor = re.match(r"(?! \\text) *[\w\\(]", match.string[match.end() :])
-    return f"({top}/{bottom})" if is_factor else f"{top}/{bottom}"
+def as_text(sections: Sequence[Section]) -> str:
+    blocks = []
+    for title, lines, prose in sections:
+        rows = [["  " + label, f"{plain(math)}    {note}"] for label, math, note in lines]
+        sentences = textwrap.indent(textwrap.fill(prose, _PROSE_WIDTH), "  ")
+        blocks.append("\n".join(filter(None, [escaped(title), sentences, table([], rows)])))
+    return "\n\n".join(blocks)

@@ -1,0 +1,68 @@
+"""h, the part of the penalty that l1 and the bounds make up."""
+
+from erm_dual.arrays import Floats
+from erm_dual.modeling.latex import number, product, words
+from erm_dual.modeling.parts.part import Constraint, Part
+from erm_dual.modeling.symbols import Symbols
+from erm_dual.modeling.typesetting import Line
+from erm_dual.problem.separable import Separable
+
+
+def l1_and_bounds(sym: Symbols, h: Separable) -> Part:
+    return Part(
+        cost=product(_scale(sym), _l1(h, "w")) * h.has_l1,
+        constraints=[Constraint("bounds", _box(h, "w"))] * h.has_bounds,
+    )
+
+
+def h_of_copy(sym: Symbols, h: Separable) -> Part:
+    """h of a variable u, which a constraint ties to w."""
+    scale = _scale(sym)
+    copy = Constraint("penalty", "w = u", r"\mu", product(scale, r"\mu^\top (w - u)"))
+    definition = Line("", f"h(u) = {_l1(h, 'u')}" + _only_if(_box(h, "u")) * h.has_bounds)
+    conjugate = [definition, Line("", r"h^*(\mu) = \max_u (\mu^\top u - h(u))")]
+    if not h.has_bounds:
+        conjugate = [Line("", r"h^*(\mu) = 0" + _only_if(rf"|\mu_j| \le {_entry('l1', h.l1)}"))]
+    held = " and ".join(["the l1 term"] * h.has_l1 + ["the bounds"] * h.has_bounds)
+    return Part(
+        variable="u",
+        cost=product(scale, "h(u)"),
+        constraints=[copy],
+        definitions=[definition],
+        introduction=f"A function h of a copy u of w takes over {held}.",
+        feasibility="The bounds are affine too, and some w lies within them." * h.has_bounds,
+        multipliers=r"\mu",
+        w_force="-" + product(scale, r"\mu"),
+        terms=product(scale, "h(u) -", scale, r"\mu^\top u"),
+        reason="(this defines the conjugate)",
+        minimizer=r"\mu \in \partial h(u)",
+        dual_variables=r"\mu",
+        dual_term="-" + product(scale, r"h^*(\mu)"),
+        dual_definitions=conjugate,
+    )
+
+
+def _scale(sym: Symbols) -> str:
+    """h and mu stay on the scale of P, also where the objective is P / lam."""
+    return r"\frac{1}{\lambda}" * sym.is_slack_form
+
+
+def _l1(h: Separable, w: str) -> str:
+    weight = _entry("l1", h.l1)
+    if weight.endswith("_j"):
+        return rf"\sum_j {weight} |{w}_j|"
+    return rf"{weight} \, \lVert {w} \rVert_1" if h.has_l1 else "0"
+
+
+def _box(h: Separable, w: str) -> str:
+    sides = [_entry("lower", h.lower), f"{w}_j", _entry("upper", h.upper)]
+    return r" \le ".join(side for side in sides if r"\infty" not in side)
+
+
+def _only_if(condition: str) -> str:
+    return rf" \text{{ if }} {condition}, \text{{ else }} \infty"
+
+
+def _entry(name: str, vector: Floats) -> str:
+    """The number, if all entries share one; else the name with the index j."""
+    return number(vector[0]) if (vector == vector[0]).all() else f"{words(name)}_j"
