@@ -201,6 +201,9 @@ def test_show_check_and_compare(run):
     assert str(ed.dual(problem)) in run(f"show {arguments}").out
     assert ed.primal(problem).latex() in run(f"show {arguments} --latex").out
     assert run(f"show {arguments} --json").json["lagrangian"] == str(ed.lagrangian(problem))
+    assert run(f"show {arguments} --derivation").out == f"{ed.derivation(problem)}\n"
+    steps = run(f"show {arguments} --derivation --json").json
+    assert steps["latex"] == {"derivation": ed.derivation(problem).latex()}
     checked = run(f"check {arguments} --backends sdca,osqp --json")
     assert (checked.status, checked.json["ok"]) == (0, True)
     assert list(checked.json["solutions"]) == ["sdca", "osqp primal", "osqp dual"]

@@ -12,9 +12,13 @@ def add_parser(commands: Any) -> None:
         commands,
         "show",
         run,
-        "print a problem's primal, Lagrangian and dual",
+        "print a problem's primal, Lagrangian and dual, or the dual's derivation",
         "train.svm --svm soft --C 1 --intercept",
+        "houses.csv --target price --loss squared --lam 0.01 --derivation",
         "houses.csv --target price --loss huber --delta 2 --lam 0.01 --latex",
+    )
+    parser.add_argument(
+        "--derivation", action="store_true", help="print the steps from the primal to the dual"
     )
     parser.add_argument("--latex", action="store_true", help="print LaTeX in place of plain text")
     add_problem(parser)
@@ -23,10 +27,11 @@ def add_parser(commands: Any) -> None:
 def run(options: Namespace) -> int:
     from erm_dual.cli.inputs import state_problem
     from erm_dual.cli.reports import problem_fields
-    from erm_dual.modeling import dual, lagrangian, primal
+    from erm_dual.modeling import derivation, dual, lagrangian, primal
 
     problem, data = state_problem(options)
-    statements = {state.__name__: state(problem) for state in (primal, lagrangian, dual)}
+    chosen = [derivation] if options.derivation else [primal, lagrangian, dual]
+    statements = {state.__name__: state(problem) for state in chosen}
     text = {name: str(statement) for name, statement in statements.items()}
     latex = {name: statement.latex() for name, statement in statements.items()}
     fields = {**text, "latex": latex, "problem": problem_fields(problem, data)}
