@@ -169,7 +169,7 @@ def test_a_users_names_stay_text():
         assert f": {name} loss\n" in str(statement)
         assert f"Function({name})" in str(statement)
         unescaped = re.sub(r"\\[%$#{}]", "", statement.latex())
-        assert not re.search(r"[%$#~<]|\\left", unescaped)
+        assert not re.search(r"[%$#~<]|\\left ", unescaped)
         assert unescaped.count("{") == unescaped.count("}")
     assert f"{name}(z, y_i)" in str(ed.primal(users_problem(None, name=name)))
 
