@@ -41,7 +41,40 @@ def degenerate_cases() -> Iterator[Case]:
             " multipliers that lose their place when such rows are dropped.",
             sample_weight=weights,
         )
+    yield from _zero_curvature_cases()
     yield from _small_cases()
+
+
+def _zero_curvature_cases() -> Iterator[Case]:
+    """SMO's step on two equal rows has the curvature K_ii + K_jj - 2 K_ij = 0.
+
+    It needs that step only if their targets differ, since otherwise their slopes are equal too.
+    """
+    rbf = {"name": "rbf", "gamma": 0.5}
+    for name, entries in (("conflicting_rows", {}), ("conflicting_rows_rbf", {"kernel": rbf})):
+        draft = Draft(name, "hinge", d=3)
+        draft.X[:, 0] = draft.y * (1 + np.abs(draft.X[:, 0]))
+        # At the start all pairs tie, and a solver takes the first rows or the last. One that
+        # shuffles them meets the pair later, because it lies between the classes.
+        ends = [0, 1, 2, -3, -2, -1]
+        draft.X[ends], draft.y[ends] = (0.25, 0.125, -0.125), (1, -1, 1, -1, 1, -1)
+        yield draft.case(
+            "degenerate",
+            "One point between the classes has both labels: catches an SMO that stops at a pair"
+            " whose curvature K_ii + K_jj - 2 K_ij is 0, where it must step to a bound.",
+            lam=0.05,
+            intercept=True,
+            **entries,
+        )
+    for loss, y in (("hinge", [1, -1, 1, 1, -1]), ("epsilon_insensitive", [1, 6, 0, 2, 0.5])):
+        draft = Draft("equal_rows", loss, n=5, d=2)
+        draft.X[:], draft.y = draft.X[0], np.array(y, float)
+        yield draft.case(
+            "degenerate",
+            "All rows are equal, so every pair has zero curvature: catches an SMO that skips such"
+            " pairs, which leaves alpha at 0 and the intercept wrong.",
+            intercept=True,
+        )
 
 
 def _small_cases() -> Iterator[Case]:
