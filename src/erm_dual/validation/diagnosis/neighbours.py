@@ -8,12 +8,13 @@ import numpy as np
 from erm_dual import losses
 from erm_dual.arrays import Matrix
 from erm_dual.certificate.judge import Candidate
-from erm_dual.kernels import RBF, Laplacian, Precomputed
+from erm_dual.kernels import Precomputed
 from erm_dual.problem import Problem
 from erm_dual.problem.metric import Diagonal, Identity
 from erm_dual.problem.separable import as_separable
 from erm_dual.validation.bias import with_penalized_intercept
 from erm_dual.validation.diagnosis.hypothesis import Hypothesis
+from erm_dual.validation.diagnosis.other_kernels import mistaken_kernels
 
 
 def neighbours(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
@@ -53,12 +54,9 @@ def _with_kernel(problem: Problem, kernel: Any, X: Matrix, intercept: bool) -> P
 
 
 def _other_kernels(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
-    if isinstance(kernel := problem.kernel, RBF | Laplacian):
-        gamma = float(kernel.gamma)
-        for other in dict.fromkeys([gamma / 2, 2 * gamma, 1 / gamma, 0.5 / gamma**2]):
-            claim = f"it solves the problem with another kernel: gamma = {other:g}, not {gamma:g}"
-            changed = _with_kernel(problem, type(kernel)(other), problem.X, problem.intercept)
-            yield "other_kernel", claim, changed
+    for difference, kernel in mistaken_kernels(problem.kernel):
+        claim = f"it solves the problem with another kernel: {difference}"
+        yield "other_kernel", claim, _with_kernel(problem, kernel, problem.X, problem.intercept)
 
 
 def _other_weights(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
