@@ -275,6 +275,39 @@ def test_our_own_estimators(estimator, y):
     assert ed.audit(estimator, data, y, WEIGHTS + 0.5, 1e-8).verdict == "fail"
 
 
+@pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (svm.SVC(max_iter=3), TWO),
+        (svm.SVC(max_iter=3), FOUR),
+        (svm.SVR(max_iter=3), TARGETS),
+        (svm.LinearSVC(loss="hinge", max_iter=2, random_state=0), FOUR),
+        (make_pipeline(StandardScaler(), lm.LogisticRegression(max_iter=1)), TWO),
+        (lm.Ridge(solver="lsqr", max_iter=1), TARGETS),
+        (lm.SGDRegressor(max_iter=2, random_state=0), TARGETS),
+        (ed.ERMClassifier(backend="sdca", max_iter=2), TWO),
+    ],
+    ids=short,
+)
+def test_an_estimator_that_reached_max_iter_stopped_early(estimator, y):
+    result = ed.audit(estimator.fit(X, y), X, y)
+    assert result.diagnosis.cause == result.parts[result.worst].diagnosis.cause == "stopped_early"
+    assert "stopped early: the estimator reached max_iter" in str(result)
+
+
+@pytest.mark.parametrize("estimator", [lm.Ridge(), svm.SVR(), lm.SGDRegressor(random_state=0)])
+def test_a_finished_fit_to_other_targets_has_no_known_cause(estimator):
+    assert "no known cause" in str(ed.audit(estimator.fit(X, TARGETS), X, TARGETS + X[:, 0]))
+
+
+def test_only_the_pair_that_reached_max_iter_is_said_to_have():
+    counts = svm.SVC().fit(X, FOUR).n_iter_
+    result = ed.audit(svm.SVC(max_iter=counts.max() - 1).fit(X, FOUR), X, FOUR, tol=1e-10)
+    said = ["max_iter" in str(part) for part in result.parts.values()]
+    assert said == list(counts >= counts.max() - 1)
+
+
 def test_forgotten_weights_show():
     model = lm.Ridge().fit(X, TARGETS)
     assert ed.audit(model, X, TARGETS, WEIGHTS).diagnosis.cause == "ignored_weights"

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import small_solver
+import smo
 from data import random_data
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
@@ -92,6 +93,17 @@ def test_where_the_intercept_and_the_multipliers_stand(run, best):
     assert run(f"certify {HINGE} --alpha a --alpha-as dual_coef", a=column(Y * textbook))[0] == 0
     status, output = run(f"certify {HINGE} --alpha a")
     assert (status, "it is C * s * alpha*" in output) == (1, True)
+
+
+def test_an_early_stop_needs_evidence(run):
+    statement = {"X": X, "y": Y, "loss": "hinge", "lam": 1 / 80, "intercept": True}
+    answer = smo.solve(statement, smo.second_order, steps=5)
+    w, b, alpha = column(answer["w"]), answer["intercept"], answer["alpha"]
+    command = f"certify {HINGE} --w w --b {float(b)!r}"
+    assert "Diagnosis: no known cause" in run(command, w=w)[1]
+    assert "stopped early" in run(f"{command} --alpha a", a=column(alpha))[1]
+    output = run(f"{command} --alpha a --json", a=column(alpha * (Y > 0)))[1]
+    assert "infeasible: sum s alpha is not 0" in json.loads(output)["diagnosis"]["message"]
 
 
 def test_too_few_digits(run, best):

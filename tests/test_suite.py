@@ -157,7 +157,8 @@ BUGS = {
 def test_a_planted_bug_is_caught_and_named(bug):
     def solver(statement):
         answer = small_solver.solve(statement, bug)
-        return answer if "alpha" in bug or bug == "no lower bound" else answer | {"alpha": None}
+        needs_alpha = "alpha" in bug or bug in ("no lower bound", "stops early")
+        return answer if needs_alpha else answer | {"alpha": None}
 
     loss = {"hinge for squared hinge": "squared_hinge", "quantile upside down": "quantile"}
     report = ed.suite.run(solver, loss=loss.get(bug, "hinge"))
@@ -165,6 +166,14 @@ def test_a_planted_bug_is_caught_and_named(bug):
     causes = Counter(None if result is None else result.diagnosis.cause for result in results)
     assert report.verdict == "fail"
     assert causes[BUGS[bug]] > len(results) / 2, causes
+
+
+def test_the_report_names_a_broken_constraint_once_and_admits_an_unknown_cause():
+    [case] = ed.suite.cases(name="hinge_intercept")
+    reason = case.judge(case.expect | {"alpha": case.data["y"]}).reason
+    assert reason.startswith("Diagnosis: the answer is infeasible: sum s alpha is not 0")
+    assert reason.count("sum s alpha") == 1
+    assert "Diagnosis: no known cause" in case.judge({"w": case.expect["w"][::-1]}).reason
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,4 @@ def _reason(result: Certification) -> str:
         for name, half in (("P(w, b)", result.primal), ("D(alpha)", result.dual))
         if half and half.verdict != "pass" and half.is_feasible
     ]
-    sentences += [f"Note: {note}." for note in result.notes]
-    if result.diagnosis and result.diagnosis.cause != "infeasible":
-        sentences.append(f"Diagnosis: {result.diagnosis}")
-    return " ".join(sentences)
+    return " ".join(sentences + result.explanation())

@@ -1,7 +1,7 @@
 """What `certify` returns."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,8 @@ class Certification(Printable):
     tol: float
     judgements: dict[str, Judgement]  #: of "w" with b, and of "alpha", whichever were given
     bracket: Bracket  #: of P*, only as close as the verdict needed
+    #: The solver's own word that it did not finish, as a clause, if it gave one.
+    reported_stop: str = field(default="", kw_only=True)
 
     @property
     def problem(self) -> Problem:
@@ -119,7 +121,7 @@ class Certification(Printable):
         """Why a failing answer fails. It takes a few more solves."""
         if self.verdict != "fail" or self._best.is_infeasible:
             return None
-        return diagnose(self._best, [*self.judgements.values()], self.tol)
+        return diagnose(self._best, [*self.judgements.values()], self.tol, self.reported_stop)
 
     @cached_property
     def lam_ratio(self) -> float:
@@ -179,9 +181,13 @@ class Certification(Printable):
         if self.changed_predictions is not None:
             counted = int(np.count_nonzero(self.problem.sample_weight))
             rows.append(["predictions", f"{self.changed_predictions} of {counted} differ"])
-        lines = [table([], rows), *(f"Note: {note}." for note in self.notes)]
-        lines += [f"Diagnosis: {self.diagnosis}"] if self.diagnosis else []
-        return "\n".join([*lines, "", str(self.kkt)])
+        return "\n".join([table([], rows), *self.explanation(), "", str(self.kkt)])
+
+    def explanation(self) -> list[str]:
+        """The notes and the diagnosis as sentences, without a note that the diagnosis repeats."""
+        diagnosis = f"Diagnosis: {self.diagnosis}" if self.diagnosis else ""
+        notes = [f"Note: {note}." for note in self.notes if note not in diagnosis]
+        return [*notes, diagnosis] if diagnosis else notes
 
 
 def with_plain_bounds(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """`audit`: certify a fitted estimator against the objective that it minimizes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from erm_dual.problem import checks
@@ -49,7 +49,8 @@ def audit(
     """
     tol, parts, objectives = checks.tolerance(tol), {}, {}
     for task in tasks_of(estimator, X, y, sample_weight):
-        parts[task.name] = certify(task.problem, task.w, task.b, tol=tol, time_limit=time_limit)
+        result = certify(task.problem, task.w, task.b, tol=tol, time_limit=time_limit)
+        parts[task.name] = replace(result, reported_stop=task.reported_stop)
         objectives[task.name] = task.objective
         for check in () if parts[task.name] else task.checks:
             check()

@@ -56,8 +56,18 @@ def tasks_of(
     writers += writing_parameters(estimator)
     check = cache(partial(require_same_fit, estimator, X, y, sample_weight, writers))
     with blaming(writers):
-        for task in _MODELS[kind](estimator, _sample(estimator, X, y, sample_weight)):
-            yield task._replace(checks=(check,)) if writers else task
+        tasks = _MODELS[kind](estimator, _sample(estimator, X, y, sample_weight))
+        for k, task in enumerate(tasks):
+            checks = (check,) if writers else ()
+            yield task._replace(checks=checks, reported_stop=_reported_stop(estimator, k))
+
+
+def _reported_stop(estimator: Any, k: int) -> str:
+    """For its k-th problem. Some estimators count for each problem, and some keep the largest."""
+    limit, counts = getattr(estimator, "max_iter", None), getattr(estimator, "n_iter_", None)
+    if limit is None or counts is None or not 0 <= limit <= np.take(counts, k, mode="clip"):
+        return ""
+    return f"the estimator reached max_iter = {limit}, so raise that"
 
 
 def _sample(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Sample:

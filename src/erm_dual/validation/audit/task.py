@@ -21,6 +21,7 @@ class Task(NamedTuple):
     b: float
     terms: str  #: how the problem follows from the estimator's parameters
     checks: Checks = ()
+    reported_stop: str = ""  #: that the estimator ran out of iterations, if it did
 
     @property
     def objective(self) -> str:

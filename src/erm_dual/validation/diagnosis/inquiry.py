@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,20 +13,41 @@ from erm_dual.solving.row_cache import with_row_cache
 from erm_dual.validation.bracket import Bracket, bracket_optimum
 from erm_dual.validation.diagnosis.conventions import conventions, corrections
 from erm_dual.validation.diagnosis.digits import unrounded
+from erm_dual.validation.diagnosis.early_stop import NEAR, evidence_of_early_stop
 from erm_dual.validation.diagnosis.hypothesis import Diagnosis, Hypothesis
 from erm_dual.validation.diagnosis.neighbours import neighbours
-from erm_dual.validation.diagnosis.other_lam import implied_lam, usual_ratios
+from erm_dual.validation.diagnosis.other_lam import implied_lam, ratio_of_box, usual_ratios
 from erm_dual.validation.verdict import Judgement, judge_half
 
 
 @np.errstate(all="ignore")
-def diagnose(bracket: Bracket, judgements: list[Judgement], tol: float) -> Diagnosis:
-    """The first explanation that is proved, of w if that fails, or else of alpha."""
+def diagnose(
+    bracket: Bracket, judgements: list[Judgement], tol: float, reported_stop: str
+) -> Diagnosis:
+    """A broken constraint comes first, then a proved mistake, then evidence of an early stop."""
+    if broken := [half for half in judgements if not half.is_feasible]:
+        # Only an explanation of the half that is broken may be added, since a fit of the other
+        # half can be a coincidence.
+        fault = f"the answer is infeasible: {', and '.join(half.remark for half in broken)}"
+        if found := _first_finding(bracket, broken, tol):
+            return replace(found, message=f"{fault}; {found.message}")
+        return Diagnosis("infeasible", fault)
+    failed = [half for half in judgements if half.verdict == "fail"]
+    if found := _first_finding(bracket, failed, tol):
+        return found
+    if evidence := reported_stop or evidence_of_early_stop(bracket.problem, judgements, tol):
+        return Diagnosis("stopped_early", f"the solver seems to have stopped early: {evidence}")
+    return Diagnosis(
+        "unexplained",
+        "no known cause: the answer fits none of the usual mistakes, and nothing shows whether"
+        " the solver had converged",
+    )
+
+
+def _first_finding(bracket: Bracket, halves: list[Judgement], tol: float) -> Diagnosis | None:
     with with_row_cache(bracket.problem) as cached:
-        for judgement in (half for half in judgements if half.verdict == "fail"):
-            for found in _Inquiry(bracket.of(cached), judgement, tol).findings():
-                return found
-    return _without_a_proof(bracket.problem, judgements)
+        inquiries = (_Inquiry(bracket.of(cached), half, tol) for half in halves)
+        return next((found for inquiry in inquiries for found in inquiry.findings()), None)
 
 
 class _Inquiry:
@@ -35,9 +57,10 @@ class _Inquiry:
         # An explanation must leave little of the excess unexplained, and be within tol, unless
         # it leaves so very little that the solver's own tolerance was evidently looser.
         excess = judgement.suboptimality.lower
-        self._bar = min(excess / 100, max(tol, min(excess / 1e4, 1e-4)))
+        self._bar = min(excess / 100, max(tol, min(excess / 1e4, NEAR)))
         self._accuracy = min(self._bar / 100, tol / 20)
         self._half, self._bracket = judgement.given, bracket.narrowed(self._accuracy)
+        self._is_feasible = judgement.is_feasible
 
     def findings(self) -> Iterator[Diagnosis]:
         """The most specific first. With few columns, some lam or scale fits almost any answer."""
@@ -48,7 +71,10 @@ class _Inquiry:
         yield from self._proved(conventions(bracket.problem, half))
         if bracket.high - bracket.low > self._bar * bracket.low:
             return  # no neighbour would be solved closely enough either
-        lam, is_usual = self._other_lam()
+        if not self._is_feasible:
+            yield from self._findings_if_infeasible()
+            return
+        lam, is_usual = self._other_lam(implied_lam(bracket, half, self._bar) / bracket.problem.lam)
         if lam and (is_usual or bracket.problem.is_chunked):
             yield lam
         if bracket.problem.is_chunked:  # the other hypotheses need the rows in memory
@@ -57,6 +83,18 @@ class _Inquiry:
         if lam:
             yield lam
         yield from self._proved(corrections(bracket, half))
+
+    def _findings_if_infeasible(self) -> Iterator[Diagnosis]:
+        """No constraint depends on lam, so there is no search for it. Only a box can show it."""
+        problem, half = self._bracket.problem, self._half
+        if problem.is_chunked:
+            return
+        yield from self._proved(neighbours(problem, half))
+        yield from self._proved(corrections(self._bracket, half))
+        if half.alpha is not None and (
+            lam := self._other_lam(ratio_of_box(problem, half.alpha))[0]
+        ):
+            yield lam
 
     def _proved(self, hypotheses: Iterable[Hypothesis]) -> Iterator[Diagnosis]:
         for cause, claim, problem, answer in hypotheses:
@@ -74,10 +112,9 @@ class _Inquiry:
             judgement = judge_half(closer, answer, self._bar)
         return judgement.suboptimality.upper
 
-    def _other_lam(self) -> tuple[Diagnosis | None, bool]:
+    def _other_lam(self, ratio: float) -> tuple[Diagnosis | None, bool]:
         """The finding, and whether its ratio has a usual cause."""
         problem = self._bracket.problem
-        ratio = implied_lam(self._bracket, self._half, self._bar) / problem.lam
         if math.isnan(ratio) or not (bound := self._bound_at(ratio)) <= self._bar:
             return None, False
         # A usual cause is named only if its ratio fits as well. For the hinge, many ratios may.
@@ -94,22 +131,7 @@ class _Inquiry:
         return Diagnosis("other_lam", claim, solved, bound, ratio), bool(reason)
 
     def _bound_at(self, ratio: float) -> float:
-        problem = self._bracket.problem
-        return self._bound(problem.with_lam(ratio * problem.lam), self._half)
-
-
-def _without_a_proof(problem: Problem, judgements: list[Judgement]) -> Diagnosis:
-    """What the judgements themselves show."""
-    for half in judgements:
-        if not half.is_feasible:
-            return Diagnosis("infeasible", f"the answer is infeasible: {half.remark}")
-    w = np.zeros(problem.design.d)
-    w = w if problem.separable is None else problem.separable.clip(w)
-    origin = (problem.risk(problem.design.scores(w)) + problem.penalty(w)) * problem.scale
-    if any(half.value < 0 if half.given.w is None else half.value > origin for half in judgements):
-        return Diagnosis("unexplained", "it is worse than all zeros, and fits no usual mistake")
-    return Diagnosis(
-        "stopped_early",
-        "the solver seems to have stopped early: its answer is feasible, and solves none of the"
-        " neighbouring problems that were tried",
-    )
+        problem, half = self._bracket.problem, self._half
+        if half.alpha is not None and not self._is_feasible:  # as `ratio_of_box` explains
+            half = Candidate(alpha=ratio * half.alpha)
+        return self._bound(problem.with_lam(ratio * problem.lam), half)

@@ -77,6 +77,17 @@ def _unbeaten(
     return (low, min(high, tie)) if slope > 0 else (max(low, tie), high)
 
 
+def ratio_of_box(problem: Problem, alpha: Floats) -> float:
+    """The ratio r < 1 that brings r * alpha just within its bounds, or NaN if there is none.
+
+    A solver with the wrong lam, r times the stated one, has the box C s / r. If it divides its
+    multipliers by the stated C s, it reports alpha / r.
+    """
+    ends = np.where(alpha > 0, problem.domain[1], problem.domain[0])
+    ratio = float(np.where(alpha != 0, ends / alpha, np.inf).min())
+    return ratio if 1 / _FURTHEST < ratio < 1 else math.nan
+
+
 def usual_ratios(problem: Problem) -> dict[str, float]:
     """The ratios of lam to the stated one that have a usual cause."""
     n, S = problem.design.n, problem.total_weight
