@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.transforms import indicator
+from cvxpy.transforms.partial_optimize import PartialProblem
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Expression, Floats, Matrix
@@ -41,7 +43,7 @@ def primal_formulation(
     if not isinstance(problem, SVM):
         z = variables["z"] = cp.Variable(len(y), name="z")
         pairs = _entries(z, counted), y[counted]
-        risk = phrasing.total(weights[counted], problem.loss.cvxpy_value(*pairs))
+        risk = phrasing.total(weights[counted], _inlined(problem.loss.cvxpy_value(*pairs)))
         constraints = {"scores": cp.Zero(z - scores)} | problem.loss.cvxpy_constraints(*pairs)
         link, rows, factor = "scores", every_row, weights
     elif problem.has_hard_margin:
@@ -114,13 +116,31 @@ def dual_formulation(
             None if minus_w is None else -minus_w, 0.0 if b is None else float(b), alpha.value
         )
 
-    conjugates = problem.loss.cvxpy_conjugate(_entries(alpha, counted), y[counted])
+    conjugates = _inlined(problem.loss.cvxpy_conjugate(_entries(alpha, counted), y[counted]))
     objective = cp.Maximize(-(phrasing.total(weights[counted], conjugates) + penalty))
     program = cp.Problem(objective, list(constraints.values()))
     return Formulation(program, variables, constraints, read)
 
 
 FORMULATIONS = {"primal": primal_formulation, "dual": dual_formulation}
+
+
+def _inlined(form: Expression) -> Expression:
+    """The form with each `partial_optimize` replaced by its objective and its constraints.
+
+    cvxpy cannot compile one in an objective. The program then optimizes the inner variables too.
+    """
+    if isinstance(form, PartialProblem):
+        inner = form.args[0]
+        sign = 1 if isinstance(inner.objective, cp.Minimize) else -1
+        constraints = [_inlined(constraint) for constraint in inner.constraints]
+        objective = _inlined(inner.objective.expr)
+        return objective + sign * indicator(constraints) if constraints else objective
+    given = getattr(form, "args", [])  # a constant form may be an array
+    args = [_inlined(arg) for arg in given]
+    return (
+        form if all(new is old for new, old in zip(args, given, strict=True)) else form.copy(args)
+    )
 
 
 def _box(x: Expression, low: Floats, high: Floats, prefix: str = "") -> dict[str, Expression]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.validation.check_loss.cvxpy_forms import check_cvxpy_conjugate, check_cvxpy_value
 from erm_dual.validation.check_loss.probe import Counterexample, Probe, argmax
 
 #: A search finds a maximum to within this share of 1 + its size.
@@ -100,29 +101,6 @@ def _curvature(probe: Probe) -> Counterexample | None:
     )
 
 
-def _cvxpy_form(
-    probe: Probe, method: str, name: str, x: Floats, expected: Floats
-) -> Counterexample | None:
-    import cvxpy as cp
-
-    variable = cp.Variable(len(x), value=x)
-    try:
-        form = cp.multiply(1, getattr(probe.loss, method)(variable, probe.y))  # it may be an array
-        if form.shape != x.shape:
-            return Counterexample(f"it must give one entry for each row, not shape {form.shape}")
-        if not form.is_convex():
-            return Counterexample("cvxpy's rules cannot tell that it is convex")
-        found = form.value
-    except NotImplementedError:
-        raise
-    except Exception as error:
-        return Counterexample(f"it raised {type(error).__name__}: {error}")
-    agrees = np.isclose(found, expected, 1e-9, 1e-9 * (1 + np.abs(probe.y)))
-    agrees |= ~np.isfinite(expected)
-    values = {name: x, method: found, method.removeprefix("cvxpy_"): expected}
-    return probe.example(agrees, "it differs from the scalar method", **values)
-
-
 IDENTITIES: dict[str, Callable[[Probe], Counterexample | None]] = {
     "infimum": _infimum,
     "convexity": _convexity,
@@ -130,8 +108,6 @@ IDENTITIES: dict[str, Callable[[Probe], Counterexample | None]] = {
     "domain": _domain,
     "step": _step,
     "curvature": _curvature,
-    "cvxpy_value": lambda p: _cvxpy_form(p, "cvxpy_value", "z", p.z, p.value(p.z)),
-    "cvxpy_conjugate": lambda p: _cvxpy_form(
-        p, "cvxpy_conjugate", "alpha", p.alpha, p.conjugate(p.alpha)
-    ),
+    "cvxpy_value": check_cvxpy_value,
+    "cvxpy_conjugate": check_cvxpy_conjugate,
 }
