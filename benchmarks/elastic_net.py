@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-import statistics
 from functools import partial
 
 import datasets
@@ -11,11 +10,10 @@ import numpy as np
 from cases import Case
 from options import data_parser
 from peers import MANY, Peer, fitted, installed
-from timing import fastest, time_peers
+from timing import US, fastest_peer, race, summary
 
 import erm_dual as ed
-from erm_dual.comparison.scoring import Referee
-from erm_dual.comparison.timing import time_to_proof
+from erm_dual.comparison import Comparison, ComparisonSet
 
 TARGET = 1e-6
 
@@ -62,15 +60,12 @@ PEERS = [
 ]
 
 
-def race(case: Case, peers: list[Peer], cap: float) -> float:
-    ours, solution = time_to_proof(case.problem, "auto", TARGET, 120)
-    referee = Referee.certified(case.problem(), TARGET, 120)
-    theirs, best = fastest(time_peers(peers, case, referee, cap, [TARGET]), TARGET)
+def table_row(case: Case, report: Comparison, solution: ed.Solution) -> str:
+    ours, (theirs, best) = report.seconds[US][TARGET], fastest_peer(report, TARGET)
     cells = [case.name, case.loss, f"{case.C:g}", str(np.count_nonzero(solution.w))]
     cells += [f"{ours * 1e3:.0f} {solution.backend}"]
     cells += [f"{theirs * 1e3:.0f} {best}" if theirs < math.inf else "none", f"{theirs / ours:.1f}"]
-    print("|", " | ".join(cells), "|", flush=True)
-    return theirs / ours
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -78,16 +73,17 @@ def main() -> None:
     parser.add_argument("--C", type=float, nargs="+", default=[0.1, 1.0])
     parser.add_argument("--cap", type=float, default=5.0, help="seconds for one run of a peer")
     options = parser.parse_args()
-    peers, ratios = installed(PEERS), []
+    peers, reports = installed(PEERS), ComparisonSet({})
     print("| set | loss | C | nonzeros | ours, ms | fastest peer | ratio |\n" + "| --- " * 7 + "|")
     for name in filter(partial(re.search, options.only), datasets.available(options.data)):
         is_text = datasets.is_text(datasets.prepared(options.data, name, "raw")[0])
         load = partial(datasets.prepared, options.data, name, "tf-idf" if is_text else "raw")
         for loss, C in itertools.product(("logistic", *HINGES), options.C):
-            ratios.append(race(ElasticNet(name, load, loss, C), peers, options.cap))
-    if ratios := [ratio for ratio in ratios if ratio < math.inf]:
-        mean = statistics.geometric_mean(ratios)
-        print(f"Geometric mean {mean:.1f}x; the worst {min(ratios):.1f}x.")
+            case = ElasticNet(name, load, loss, C)
+            report, solution = race(case, "auto", peers, options.cap, [TARGET])
+            reports.comparisons[str(case)] = report
+            print(table_row(case, report, solution), flush=True)
+    print(summary(reports, TARGET))
 
 
 if __name__ == "__main__":

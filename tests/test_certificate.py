@@ -132,7 +132,7 @@ def test_cross_check_names_the_route_that_fails():
     )
     assert not report.ok
     assert list(report.failures) == ["offers"]
-    assert "FAILED offers: not converged; it fails stationarity" in str(report)
+    assert "UNPROVED offers: not converged; it fails stationarity" in str(report)
 
 
 def test_cross_check_skips_what_does_not_apply():

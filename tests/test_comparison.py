@@ -1,5 +1,7 @@
 """`compare`: who reaches which accuracy, and what it says of those who do not."""
 
+import csv
+import io
 import json
 import math
 import os
@@ -12,9 +14,10 @@ from sklearn.linear_model import ElasticNet
 from sklearn.metrics.pairwise import rbf_kernel
 
 import erm_dual as ed
-from erm_dual.comparison import supervision, timing
-from erm_dual.comparison.contest import _restated
+from erm_dual.comparison import Comparison, ComparisonSet, supervision, timing
 from erm_dual.comparison.scoring import Referee
+from erm_dual.comparison.trials import Trial, _restated
+from erm_dual.solving import solve as solving
 
 X, y = random_data("squared")
 RIDGE = ed.Problem(X, y, "squared", C=2.0)
@@ -143,6 +146,9 @@ def test_each_run_gets_the_same_problem_afresh(options):
         (RIDGE, {"backends": [lambda X, y, C: 0]}, r"must take \(problem, tol\)"),
         (RIDGE, {"targets": [1e-3, 2]}, "below 1"),
         (RIDGE, {"targets": 1e-30}, "cannot verify"),
+        (RIDGE, {"seeds": 0}, "seeds"),
+        ({}, {}, "at least one problem"),
+        ({"good": RIDGE, "bad": X}, {}, "problem 'bad'"),
         (RIDGE, {"time_limit": 0}, "time_limit"),
         (ed.hard_margin_svm([[1.0], [1.0]], [0, 1]), {}, "infeasible"),
         (ed.Problem(X, 0 * y, "squared", C=1), {}, "optimum is 0"),
@@ -167,3 +173,100 @@ def test_l1_counts_and_an_answer_is_clipped_to_the_bounds():
     referee = Referee.certified(problem, 1e-6, 60)
     assert abs(referee.suboptimality(w - 1e-12)) < 1e-7
     assert referee.suboptimality(np.linalg.solve(X.T @ X + 6 * np.eye(5), X.T @ y)) > 1e-2
+
+
+class Offers:
+    name = "offers"
+
+    def __init__(self, *points):
+        self.points = points
+
+    def refusal(self, problem):
+        return None
+
+    def candidates(self, problem, run):
+        return iter(self.points)
+
+
+def test_a_backend_reaches_a_target_without_a_proof():
+    problem = ed.Problem(*random_data("hinge"), "hinge", C=1.0)
+    best = ed.solve(problem, tol=1e-12)
+    solvers = {
+        "w": Offers(ed.Candidate(0 * best.w), ed.Candidate(best.w)),
+        "alpha": Offers(ed.Candidate(alpha=best.alpha)),
+        "wrong": Offers(ed.Candidate(-best.w)),
+    }
+    report = ed.compare(problem, solvers)
+    assert [reached(report, name) for name in solvers] == [[True, True]] * 2 + [[False, False]]
+    assert [row[1e-6] < math.inf for row in report.proof_seconds.values()] == [False, True, False]
+    assert list(report.notes) == ["wrong"]
+
+
+def test_a_backend_is_charged_neither_for_its_scoring_nor_for_its_certificate(monkeypatch):
+    """On a clock that only the backend, the referee and the certificate move."""
+    now = [0.0]
+    monkeypatch.setattr(timing, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
+
+    def taking(seconds, function):
+        return lambda *arguments: now.__setitem__(0, now[0] + seconds) or function(*arguments)
+
+    class Slow(Offers):
+        def candidates(self, problem, run):
+            return map(taking(1.0, lambda point: point), self.points)
+
+    referee = Referee.certified(RIDGE, 1e-6, 60)
+    monkeypatch.setattr(Referee, "suboptimality", taking(10.0, Referee.suboptimality))
+    monkeypatch.setattr(solving, "judge", taking(100.0, solving.judge))
+    points = [ed.Candidate(share * EXACT) for share in (0.0, 0.5, 1.0, 2.0)]
+    watch = timing.Stopwatch(Slow(*points), referee)
+    solving.solve_quietly(RIDGE, watch)
+    assert watch.seconds == 3.0
+    assert watch.last is points[2]
+
+
+def test_several_problems_and_seeds():
+    seen = set()
+
+    def lucky(problem, seed):
+        seen.add(seed)
+        return EXACT * (seed != 7)
+
+    problems = {"ridge": RIDGE, "logistic": ed.Problem(*random_data("logistic"), "logistic", C=1.0)}
+    report = ed.compare(problems, ["sdca", "osqp", lucky], seeds=[3, 5, 7], isolate=False)
+    assert seen == {3, 5, 7}
+    assert report.seconds["ridge"]["lucky"][1e-6] < math.inf  # with two seeds of three
+    assert report.seconds["logistic"]["lucky"][1e-6] == math.inf
+    assert (
+        report.seconds["logistic"]["sdca"][1e-3] <= report.proof_seconds["logistic"]["sdca"][1e-3]
+    )
+    assert report.profile(1e-6)["osqp"][1] == math.inf
+    assert "ridge, lucky: it missed the finest target with 1 of 3 seeds" in str(report)
+    assert len(list(csv.DictReader(io.StringIO(report.to_csv())))) == (3 + 2) * 3 * 2
+    assert json.loads(report.to_json(), parse_constant=pytest.fail)["ok"]
+
+
+def known_times(**problems):
+    def comparison(name, times):
+        trials = {solver: {0: Trial([timing.Point(t, 0.0)])} for solver, t in times.items()}
+        return Comparison(name, 1.0, (1e-6,), 10.0, trials)
+
+    return ComparisonSet({name: comparison(name, times) for name, times in problems.items()})
+
+
+def test_the_summaries_follow_their_definitions():
+    report = known_times(p={"a": 1.0, "b": 3.0}, q={"a": 7.0, "b": math.inf})
+    assert report.shifted_geometric_means(shift=1.0) == pytest.approx({"a": 3, "b": 44**0.5 - 1})
+    assert report.profile(1e-6) == {"a": [1.0, 1.0], "b": [3.0, math.inf]}
+    assert report.speedups("a") == {"p": 3.0}
+    assert r"p & \textbf{1.00} & 3.00 \\" in report.to_latex()
+    assert r"q & \textbf{7.00} & -- \\" in report.to_latex()
+    with pytest.raises(ed.InputError, match="those that were timed"):
+        report.plot_profile(1e-3)
+
+
+def test_names_stay_text_in_csv_and_latex():
+    report = known_times(**{'[a_b] 5%, "c"': {r"=\input{x}&": 1.0}})
+    (row,) = csv.DictReader(io.StringIO(report.to_csv()))
+    assert (row["problem"], row["solver"]) == ('[a_b] 5%, "c"', r"'=\input{x}&")
+    assert r"{}[a\_b] 5\%" in report.to_latex()
+    assert r"=\textbackslash{}input\{x\}\&" in report.to_latex()

@@ -29,14 +29,23 @@ def drawn(ax, label):
     return line.get_xydata()
 
 
-def test_convergence_ends_at_the_certified_values():
-    solution = ed.solve(SVM, "newton")
-    values, gaps = ed.plots.convergence(solution)
+@pytest.mark.parametrize(("x", "field"), [("time", "seconds"), ("passes", "passes")])
+def test_convergence_draws_only_true_values_as_P_and_D(x, field):
+    solution = ed.solve(SVM, "sdca")
+    values, gaps = ed.plots.convergence(solution, x)
     assert drawn(values, "primal")[-1, 1] == pytest.approx(solution.primal_value)
-    assert drawn(values, "dual")[-1, 1] == pytest.approx(solution.dual_value)
-    assert drawn(values, "dual")[:, 1].max() <= solution.primal_value
-    assert drawn(gaps, "running")[0, 1] > 1e-3
+    assert len(drawn(values, "dual")) == sum(record.certified for record in solution.history)
+    assert drawn(gaps, "estimated")[0, 1] > 1e-3
     assert drawn(gaps, "certified")[-1, 1] <= 1e-6
+    traced = ed.solve(SVM, "sdca", trace=True)
+    points = [[getattr(record, field), record.dual_value] for record in traced.history]
+    assert drawn(ed.plots.convergence(traced, x)[0], "dual").tolist() == points
+
+
+def test_a_profile_gives_the_share_of_problems_within_each_factor():
+    ax = ed.plots.profile({"first": [1.0, 3.0, np.inf, 1.0], "second": [2.0, 1.0, 1.0, 1.0]})
+    assert drawn(ax, "first").tolist() == [[1.0, 0.5], [3.0, 0.75], [4.5, 0.75]]
+    assert drawn(ax, "second").tolist() == [[1.0, 0.75], [2.0, 1.0], [4.5, 1.0]]
 
 
 @pytest.mark.parametrize(

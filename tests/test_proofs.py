@@ -107,3 +107,17 @@ def test_a_wrong_conjugate_is_named():
 
     with pytest.raises(ed.InputError, match=r"conjugate of .*Slip.* is wrong.*check_loss"):
         ed.solve(ed.Problem(*breast_cancer(), Slip(), lam=0.01))
+
+
+@pytest.mark.parametrize(
+    ("seed", "status"),
+    [
+        (2046, "infeasible"),  # two equal rows, with bounds that the witness does not need
+        (6295, "refused"),  # separable along free columns that share a large offset
+        (7958, "optimal"),  # an equality whose terms are all an interior point's zeros
+        (9225, "optimal"),  # bounds, and Huber's loss with hardly a row on its curved part
+    ],
+)
+def test_rare_problems_of_the_long_search(seed, status):
+    outcome = search.trial(seed)
+    assert (outcome.faults, outcome.status) == ([], status)

@@ -8,7 +8,7 @@ import numpy as np
 from cases import Case
 from datasets import bytes_of
 from peers import Peer
-from timing import fastest, peak_bytes, time_peers, warm_seconds
+from timing import fastest_peer, peak_bytes, time_peers, warm_seconds
 
 from erm_dual.comparison.scoring import Referee
 from erm_dual.comparison.timing import median_seconds
@@ -75,6 +75,6 @@ def fastest_of(name: str, peers: Iterable[Peer], case: Case) -> Yardstick:
 
     def seconds(ours: float) -> float:
         referee = Referee.certified(case.problem(), TOL, math.inf)
-        return fastest(time_peers(peers, case, referee, 2 * ours, [TOL]), TOL)[0]
+        return fastest_peer(time_peers(peers, case, referee, 2 * ours, [TOL]), TOL)[0]
 
     return Yardstick(name, seconds, True)

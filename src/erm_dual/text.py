@@ -11,12 +11,14 @@ _CONTROLS = re.compile(
 )
 #: The start of what a spreadsheet would run, unless it is a signed number or a sign alone.
 _FORMULA = r"(?![-+][\d.]+\Z)[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20](?!\Z)"
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "*": "{*}"}  # at the start of a row they would belong to the line break
-)
+LATEX_ESCAPES = {character: "\\" + character for character in "_{}$&#%"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
 
 
 def escaped(text: str) -> str:
@@ -36,9 +38,9 @@ def as_cell(text: str, in_csv: bool = False) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(needs_quotes, text) else text
 
 
-def as_latex(text: str) -> str:
+def as_latex_text(text: str) -> str:
     """A name that LaTeX only prints."""
-    return escaped(text).translate(_LATEX)
+    return escaped(text).translate(str.maketrans(LATEX_ESCAPES))
 
 
 class Printable:

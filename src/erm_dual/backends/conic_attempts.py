@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,10 @@ class Attempts:
             yield rough
             ladders = self.solver.merged[self.form]
             ways = [partial(self._solves, scale=scale, ladder=ladder) for ladder in ladders]
-            yield from merging.refinements(problem, rough, ways)
+            # Merging can stall, so the whole problem has its turn once that has cost as much.
+            merged = merging.refinements(problem, rough, ways)
+            yield from islice(merged, 4 + problem.design.n // (8 * (problem.design.d + 1)))
+            points = chain(points, merged)
         yield from points
 
     def _thorough(self, variant: Substitution) -> Iterator[Candidate]:
@@ -73,7 +76,8 @@ class Attempts:
             change, scale = substitutions.with_lam_times(scale, problem), 1.0
         # In the primal, one cone costs ECOS more iterations than it saves in each.
         one_cone = self.form == "dual" and not self.solver.takes_squares
-        phrasing = Phrasing(one_cone, heavy_multipliers=True)
+        # Bounds that an exponential cone implies make ECOS stall. A user's loss may need them.
+        phrasing = Phrasing(one_cone, heavy_multipliers=True, lean=problem.loss.is_built_in)
         formulation = FORMULATIONS[self.form](change.problem, scale, phrasing)
         for point in climb(self.name, formulation, ladder, self.options, self.run):
             yield from map(change.restore, _on_kinks(change.problem, point, is_tight))

@@ -78,8 +78,8 @@ def with_centred_rows(problem: Problem) -> Substitution:
 
 
 def with_unit_targets(problem: Problem) -> Substitution:
-    """For a loss of z - y: targets of size 1, and centred if there is an intercept."""
-    if not isinstance(problem.loss, ResidualLoss):
+    """For a built-in loss of z - y: targets of size 1, and centred if there is an intercept."""
+    if not (isinstance(problem.loss, ResidualLoss) and problem.loss.is_built_in):
         return Substitution(problem)
     weights = problem.sample_weight / problem.total_weight
     centre = float(weights @ problem.y) if problem.intercept else 0.0

@@ -12,7 +12,7 @@ from erm_dual import plots
 from erm_dual.comparison import tables
 from erm_dual.comparison.timing import Point, time_to
 from erm_dual.comparison.trials import Trial
-from erm_dual.errors import InputError
+from erm_dual.errors import InputError, unknown_name
 from erm_dual.plots.canvas import Axes
 from erm_dual.problem import checks
 from erm_dual.text import Printable, table
@@ -70,6 +70,20 @@ class Report(Printable, ABC):
             name: [t / least if t < math.inf else t for t, least in zip(row, best, strict=True)]
             for name, row in times.items()
         }
+
+    def speedups(self, solver: str, target: float | None = None) -> dict[str, float]:
+        """By problem, the time of the fastest other solver over this one's.
+
+        A problem on which no other solver reached the target is left out.
+        """
+        times = self._times(target)
+        if solver not in times:
+            raise unknown_name("solver", solver, times)
+        own, speedups = times.pop(solver), {}
+        for k, problem in enumerate(self._by_problem):
+            if (rival := min((row[k] for row in times.values()), default=math.inf)) < math.inf:
+                speedups[problem] = rival / own[k]
+        return speedups
 
     def plot_profile(self, target: float | None = None, ax: Axes | None = None) -> Axes:
         """Draw the performance profile of Dolan and Moré, and return the axes."""

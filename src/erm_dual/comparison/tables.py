@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from erm_dual.text import as_cell, as_latex, table
+from erm_dual.text import as_cell, as_latex_text, table
 
 
 class Block(NamedTuple):
@@ -46,17 +46,18 @@ def csv(rows: Iterable[tuple[str, str, int, float, float, float]]) -> str:
 
 def latex(blocks: Sequence[Block]) -> str:
     """It needs no package."""
-    solvers = list(map(as_latex, blocks[0].seconds))
+    solvers = list(map(as_latex_text, blocks[0].seconds))
     lines = [rf"\begin{{tabular}}{{l{'r' * len(solvers)}}}"]
     for block in blocks:
         lines += [r"\hline", _line(f"seconds to ${_scientific(block.target)}$", solvers), r"\hline"]
         for name, times in block.rows():
-            lines.append(_line(as_latex(name), [_latex_time(t, min(times)) for t in times]))
+            lines.append(_line(as_latex_text(name), [_latex_time(t, min(times)) for t in times]))
     return "\n".join([*lines, r"\hline", r"\end{tabular}"]) + "\n"
 
 
 def _line(first: str, cells: Iterable[str]) -> str:
-    return " & ".join([first, *cells]) + r" \\"
+    guard = "{}" * first.lstrip().startswith(("[", "*"))  # they would join the last line break
+    return " & ".join([guard + first, *cells]) + r" \\"
 
 
 def _scientific(number: float) -> str:

@@ -104,8 +104,10 @@ def dual_formulation(
             pieces = (cp.multiply(knot, mu) - h.values(knot) for knot in h.knots)
             penalty = penalty + scale * cp.sum(cp.maximum(*pieces))
     constraints["recovery"] = cp.Zero(excess)
-    ends = np.where(factor != 0, problem.domain, 0.0) * factor
-    constraints |= _box(variable, ends.min(axis=0), ends.max(axis=0))
+    conjugates = _inlined(problem.loss.cvxpy_conjugate(_entries(alpha, counted), y[counted]))
+    if not (phrasing.lean and counted.all() and getattr(conjugates, "domain", None)):
+        ends = np.where(factor != 0, problem.domain, 0.0) * factor
+        constraints |= _box(variable, ends.min(axis=0), ends.max(axis=0))
     if problem.intercept:
         constraints["intercept"] = cp.Zero(pulls @ variable)
 
@@ -116,7 +118,6 @@ def dual_formulation(
             None if minus_w is None else -minus_w, 0.0 if b is None else float(b), alpha.value
         )
 
-    conjugates = _inlined(problem.loss.cvxpy_conjugate(_entries(alpha, counted), y[counted]))
     objective = cp.Maximize(-(phrasing.total(weights[counted], conjugates) + penalty))
     program = cp.Problem(objective, list(constraints.values()))
     return Formulation(program, variables, constraints, read)

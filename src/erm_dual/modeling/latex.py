@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from erm_dual.text import escaped
+from erm_dual.text import LATEX_ESCAPES, as_latex_text
 
 _LETTERS = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon phi"
@@ -21,20 +21,12 @@ TEXT = (
     r"\\(?:text(?:rm|it|bf|sf|tt)?|mbox|operatorname\*?|math(?:rm|it)(?=\{\w+\}))\s*"
     r"\{(?P<text>(?:\\.|[^\\{}]|\{[^{}]*\})*)\}"
 )
-_ESCAPES = {character: "\\" + character for character in "_{}$&#%"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-}
-_CHARACTERS = {escape: character for character, escape in _ESCAPES.items()}
+_CHARACTERS = {escape: character for character, escape in LATEX_ESCAPES.items()}
 
 
 def words(text: str) -> str:
     """LaTeX that shows `text` as it is."""
-    return r"\text{" + "".join(_ESCAPES.get(letter, letter) for letter in escaped(text)) + "}"
+    return r"\text{" + as_latex_text(text) + "}"
 
 
 def unescaped(text: str) -> str:

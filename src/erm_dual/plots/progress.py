@@ -61,8 +61,8 @@ def profile(ratios: Mapping[str, Sequence[float]], *, ax: Axes | None = None) ->
     for k, (name, row) in enumerate(ratios.items()):
         factors = np.unique([1.0, end, *(ratio for ratio in row if ratio < np.inf)])
         shares = np.searchsorted(np.sort(row), factors, side="right") / len(row)
-        style = {"color": f"C{k % 10}", "linestyle": _LINE_STYLES[k % len(_LINE_STYLES)]}
-        ax.step(factors, shares, where="post", label=literal(name), **style)
+        style = _LINE_STYLES[k % len(_LINE_STYLES)]
+        ax.step(factors, shares, style, where="post", color=f"C{k % 10}", label=literal(name))
     log_x(ax)
     ax.set(xlim=(1.0, end), xlabel="time, over the fastest solver's")
     ax.set(ylim=(-0.02, 1.02), ylabel="share of the problems solved")

@@ -129,7 +129,7 @@ class DataMetricAscent(Ascent):
         elif not problem.loss.never_flat:
             h = np.maximum(h, moved * h.max())
         h = np.where(s > 0, h, 0.0)
-        return h if 0 < h.max() < math.inf else self._kink * (s > 0)
+        return np.asarray(h if 0 < h.max() < math.inf else self._kink * (s > 0))
 
     def _renew(self, point: Floats, centre: Floats) -> None:
         """Choose the weights kappa_i, and move the rows and both points to the new metric."""
