@@ -267,7 +267,7 @@ def test_a_bad_solve_names_the_argument_and_the_cause(arguments, message):
         (ed.losses.Quantile, 1, "quantile"),
         (ed.losses.EpsilonInsensitive, -0.1, "epsilon"),
         (ed.losses.SquaredEpsilonInsensitive, "0.1", "epsilon"),
-        (ed.SDCA, "cyclic", "sampling"),
+        (ed.SDCA, "greedy", "sampling"),
     ],
 )
 def test_a_bad_parameter_is_named(make, value, message):

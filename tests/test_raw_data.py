@@ -36,6 +36,19 @@ def test_any_metric_and_any_order(sampling, H):
     assert solution.primal_value == pytest.approx(ed.solve(problem).primal_value, rel=2e-6)
 
 
+@pytest.mark.parametrize(
+    "penalty", [{"l1": 0.05}, {"bounds": (0, None)}, {"l1": 0.05, "bounds": (-0.01, 0.01)}]
+)
+@pytest.mark.parametrize("loss", ["hinge", "logistic", "squared", "quantile"])
+def test_l1_and_bounds_hold_exactly(loss, penalty):
+    problem = stated(*unscaled(loss), loss, 1e-3, intercept=True, **penalty)
+    ours, theirs = (ed.solve(problem, backend, 1e-8) for backend in ("sdca", "clarabel"))
+    assert ours.primal_value == pytest.approx(theirs.primal_value, rel=2e-8)
+    kinks = [np.isin(solution.w, [0, -0.01, 0.01]).tolist() for solution in (ours, theirs)]
+    assert kinks[0] == kinks[1]
+    assert any(kinks[0])
+
+
 def test_wide_unscaled_data():
     X, y = random_data("hinge", 40, 400)
     X = (X + 5) * np.logspace(0, 3, 400)

@@ -107,13 +107,13 @@ def climb(
             settings |= limit_settings(name, run)
             solve = partial(chain.solve_via_data, program, data, True, solver_opts=settings)  # warm
             result = alone_and_quietly(solve) if solver.was_interrupted else solve()
-        except cp.SolverError:
+        except (cp.SolverError, TypeError, ValueError, AttributeError) as error:
+            if options and not isinstance(error, InputError):
+                raise InputError(f"options: {name} refused {options}: {error}") from error
+            if not isinstance(error, cp.SolverError):
+                raise
             yield Candidate()
             continue
-        except (TypeError, ValueError, AttributeError) as error:
-            if not options or isinstance(error, InputError):
-                raise
-            raise InputError(f"options: {name} refused {options}: {error}") from error
         if solver.was_interrupted and solver.was_interrupted(result):
             pass_ctrl_c_on()
         solution = chain.invert(result, inverse)

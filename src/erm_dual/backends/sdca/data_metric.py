@@ -7,7 +7,8 @@ C sum s_i phi_i, the problem gains the term
 
 A pass is an ordinary one of SDCA, with M = H + sum kappa_i z_i z_i' in place of H. Then the centre
 moves toward the point, so the limit solves the problem itself. That also covers the intercept and
-H's free directions. The passes work on u = L' point, where M = L L', so their metric is I.
+H's free directions. l1 and bounds enter as further rows. The passes work on u = L' point, where M =
+L L', so their metric is I.
 
 The weights kappa_i favour the rows whose multipliers still move, and are renewed every few passes.
 """
@@ -24,6 +25,7 @@ from erm_dual.backends.linear_algebra import cholesky_solver
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca.ascent import Ascent
 from erm_dual.backends.sdca.passes import VISIT_COST, run_passes
+from erm_dual.backends.sdca.separable_rows import SeparableRows
 from erm_dual.backends.sdca.state import Sweep, row_arrays
 from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.repair import room_of
@@ -41,6 +43,8 @@ _MOST_SHARE = 0.3
 _FLOOR = 0.005
 #: At a kink, the curvature is this share of how far multipliers moved, over how far scores did.
 _SECANT = 0.1
+#: The metric is this many times stiffer for an entry of w that l1 or a bound holds on a kink.
+_HELD = 30.0
 #: The centre moves this share of the way to the point. All the way, it can oscillate.
 _DAMPING = 0.7
 #: The metric is renewed after the work of this many full passes, plus as much as renewing costs.
@@ -50,10 +54,9 @@ _OVERHEAD = 20_000
 
 
 def is_affordable(problem: Problem) -> bool:
-    """l1 and bounds need a diagonal metric, and a sparse X must not grow too large when dense."""
     design = problem.design
     fits = not design.is_sparse or design.n * design.d <= _MOST_CELLS
-    return fits and design.d <= _MOST_COLUMNS and problem.separable is None
+    return fits and design.d <= _MOST_COLUMNS
 
 
 def period_work(n: int, d: int) -> float:
@@ -77,10 +80,13 @@ class DataMetricAscent(Ascent):
         self._H[:d, :d] = problem.metric.toarray()
         self._all_rows = self._moments(np.arange(n), problem.sample_weight)
         self._rows = np.empty((n, size))  # z_i' L'^-1
+        self._separable = SeparableRows(problem)
         self.alpha, point = frame.multipliers_of(start), np.zeros(size)
         point[d:] = frame.intercept_of(start)
         if start is not None and start.w is not None:
             point[:d] = start.w
+        if problem.separable is not None:
+            point[:d] = problem.separable.clip(point[:d])
         self.state["b"] = self.state["balance"] = self.state["cursor"] = 0
         self._before: tuple[Floats, Floats] | None = None  # alpha and the scores, at the renewal
         self._renew(point, point)
@@ -140,8 +146,12 @@ class DataMetricAscent(Ascent):
         share = min(share, _MOST_SHARE) if problem.loss.smooth else share
         floor = _FLOOR * s.dot(h) / problem.total_weight
         moments = self._moments(np.flatnonzero(h > floor), s * h) + floor * self._all_rows
-        L = _lower_factor(self._H + problem.C * share * moments)
+        M, held = self._H + problem.C * share * moments, self._separable.columns
+        held = held[self._separable.on_kinks & (self._separable.mu != 0)]
+        M[held, held] *= _HELD
+        L = _lower_factor(M)
         self._T = scipy.linalg.solve_triangular(L, np.eye(size), lower=True).T  # point = T u
+        self._separable.move_to(self._T)
         for part, Z in self._blocks(np.arange(len(s))):
             self._rows[part] = Z @ self._T
         self._design, self._stiffness = Design(self._rows), self._T.T @ self._H @ self._T
@@ -154,10 +164,11 @@ class DataMetricAscent(Ascent):
         self.state["work"] += _renewal_work(len(s), size)
 
     def _imbalance(self, u: Floats) -> Floats:
-        """What the recovery formula lacks at this point: C sum s_i alpha_i z_i - H point."""
+        """What the recovery formula lacks at this point: C sum s_i alpha_i z_i - mu - H point."""
         problem = self._problem
         combination = self._design.combine(problem.sample_weight * self.alpha)
-        return np.asarray(problem.C * combination - self._stiffness @ u)
+        mu = self._separable.mu @ self._separable.rows
+        return np.asarray(problem.C * combination - mu - self._stiffness @ u)
 
     def _advance(self, last_pass: int, last_work: float) -> bool:
         problem, state = self._problem, self.state
@@ -169,11 +180,12 @@ class DataMetricAscent(Ascent):
             run_passes(rows, rows, problem.code, *arguments)
             if state["cursor"] > 0:
                 break
+            shifted = self._separable.visit(u)
             self._last, move = u.copy(), u - self._centre
             self._centre += _DAMPING * move
             u += _DAMPING * (move - self._stiffness @ move)
             state["work"] += len(u) ** 2 / 3 + _OVERHEAD
-            gap = state["gap"] + move.dot(move) / problem.C
+            gap = state["gap"] + (move.dot(move) + shifted) / problem.C
             if max(gap, state["full_gap"] / 100) <= self._goal * self.run.tol * state["value"]:
                 state["recheck_at"] = 0.0
                 return True
@@ -199,8 +211,10 @@ class DataMetricAscent(Ascent):
         for part in np.array_split(free, 1 + len(free) * len(u) // 2**18):
             Z = self._rows[part] * np.sqrt(problem.C * (problem.sample_weight * ease)[part, None])
             system += Z.T @ Z
+        held = self._separable.rows[self._separable.on_kinks]
+        system += 1e6 * system.diagonal().max() * (held.T / np.vecdot(held, held)) @ held
         shift = self._design.scores(cholesky_solver(system.copy)(self._imbalance(u)))
-        point = self._T @ u
+        self._separable.snap(point := self._T @ u)
         return self.frame.candidate(point[:d], point[d:].sum(), self.alpha - ease * shift)
 
 
