@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from data import breast_cancer, random_data, standardized, stated
 from reference import assert_proved
+from routes import Offers
 
 import erm_dual as ed
 from erm_dual.certificate.evaluation import certificate_at
@@ -76,21 +77,6 @@ def test_residuals_do_not_depend_on_units(x_unit, y_unit):
     for name, residual in expected.items():
         assert found[name].value == pytest.approx(residual.value, 1e-8)
         assert found[name].worst == residual.worst
-
-
-class Offers:
-    """A user's backend that offers given points."""
-
-    name = "offers"
-
-    def __init__(self, *points):
-        self.points = points
-
-    def refusal(self, problem):
-        return None
-
-    def candidates(self, problem, run):
-        return self.points
 
 
 def test_a_users_backend_is_proved_from_w_from_alpha_or_from_both():

@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 from data import random_data, random_metric, random_weights
+from routes import Offers
 from sklearn.linear_model import ElasticNet
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -173,19 +174,6 @@ def test_l1_counts_and_an_answer_is_clipped_to_the_bounds():
     referee = Referee.certified(problem, 1e-6, 60)
     assert abs(referee.suboptimality(w - 1e-12)) < 1e-7
     assert referee.suboptimality(np.linalg.solve(X.T @ X + 6 * np.eye(5), X.T @ y)) > 1e-2
-
-
-class Offers:
-    name = "offers"
-
-    def __init__(self, *points):
-        self.points = points
-
-    def refusal(self, problem):
-        return None
-
-    def candidates(self, problem, run):
-        return iter(self.points)
 
 
 def test_a_backend_reaches_a_target_without_a_proof():

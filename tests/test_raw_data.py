@@ -37,7 +37,7 @@ def test_any_metric_and_any_order(sampling, H):
 
 
 @pytest.mark.parametrize(
-    "penalty", [{"l1": 0.05}, {"bounds": (0, None)}, {"l1": 0.05, "bounds": (-0.01, 0.01)}]
+    "penalty", [{"l1": 0.5}, {"bounds": (0, None)}, {"l1": 0.05, "bounds": (-0.01, 0.01)}]
 )
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "squared", "quantile"])
 def test_l1_and_bounds_hold_exactly(loss, penalty):
