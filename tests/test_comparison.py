@@ -190,6 +190,12 @@ def test_a_backend_reaches_a_target_without_a_proof():
     assert list(report.notes) == ["wrong"]
 
 
+def test_a_broken_backend_gets_a_note_and_the_others_go_on():
+    report = ed.compare(RIDGE, [Offers(ed.Candidate(np.zeros(2))), "newton"])
+    assert "5 columns" in report.notes["offers"]
+    assert reached(report, "newton") == [True, True]
+
+
 def test_a_backend_is_charged_neither_for_its_scoring_nor_for_its_certificate(monkeypatch):
     """On a clock that only the backend, the referee and the certificate move."""
     now = [0.0]

@@ -364,3 +364,15 @@ def test_a_slightly_indefinite_float32_matrix_is_still_refused():
     X, y = random_data("hinge", n=150, d=3)
     with pytest.raises(ed.InputError, match="indefinite"):
         ed.soft_margin_svm(np.float32(np.tanh(0.01 * X @ X.T)), y, kernel="precomputed")
+
+
+def test_nothing_is_proved_where_the_indefinite_part_decides():
+    """Rounding leaves an eigenvalue of about -0.1, which at this C outweighs the true penalty."""
+    X, y = random_data("hinge", n=150, d=3)
+    K = np.float32(X + 300) @ np.float32(X + 300).T
+    problem = ed.soft_margin_svm(K, y, intercept=True, kernel="precomputed")
+    with pytest.warns(ed.ConvergenceWarning, match="a Gram matrix in float64"):
+        solution = ed.solve(problem)
+    assert solution.dual_value <= ed.solve(ed.soft_margin_svm(X, y, intercept=True)).primal_value
+    with pytest.warns(ed.ConvergenceWarning, match="a Gram matrix in float64"):
+        ed.ERMClassifier(kernel="precomputed").fit(K, y)

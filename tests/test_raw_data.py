@@ -102,3 +102,17 @@ def test_an_option_that_a_solver_lacks_is_named(solver):
     problem = stated(*random_data("hinge"), "hinge", 0.1)
     with pytest.raises(ed.InputError, match="no_such_option"):
         ed.solve(problem, ed.Conic(solver, options={"no_such_option": 1}))
+
+
+@pytest.mark.parametrize("sampling", ["uniform", "importance"])
+def test_a_pass_that_misses_a_row_is_not_taken_for_a_stall(sampling):
+    X, y = np.array([[78131, 78135, 74883, 76595], [78131, 78120, 80354, 81533]]), [11181, 9018]
+    assert ed.solve(ed.Problem(X, y, "squared", lam=1), ed.SDCA(sampling)).status == "optimal"
+
+
+def test_a_conic_object_keeps_its_form_and_may_be_verbose(capsys):
+    problem = stated(*random_data("hinge"), "hinge", 0.1)
+    ed.solve(problem, ed.Conic("osqp", options={"verbose": True}))
+    assert "OSQP" in capsys.readouterr().out
+    with pytest.raises(ed.InputError, match="cannot change a backend object"):
+        ed.solve(problem, ed.Conic("osqp", "dual"), form="primal")

@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from erm_dual.backends.conic_limits import limit_settings
-from erm_dual.backends.exclusive import alone_and_quietly, pass_ctrl_c_on
+from erm_dual.backends.exclusive import alone, pass_ctrl_c_on
 from erm_dual.backends.protocol import Run
 from erm_dual.certificate.judge import Candidate
 from erm_dual.errors import InputError
@@ -101,12 +101,13 @@ def climb(
     """Whatever point each solve reached. Its status is ignored: the certificate decides."""
     solver, program, compiled = solver_named(name), formulation.cvxpy, None
     for settings in ({**rung, **options} for rung in ladder):
+        verbose = bool(settings.pop("verbose", False))  # cvxpy passes it on by itself
         try:
             compiled = compiled or program.get_problem_data(name.upper(), solver_opts=settings)
             data, chain, inverse = compiled
             settings |= limit_settings(name, run)
-            solve = partial(chain.solve_via_data, program, data, True, solver_opts=settings)  # warm
-            result = alone_and_quietly(solve) if solver.was_interrupted else solve()
+            solve = partial(chain.solve_via_data, program, data, True, verbose, settings)  # warm
+            result = alone(solve, quietly=not verbose) if solver.was_interrupted else solve()
         except (cp.SolverError, TypeError, ValueError, AttributeError) as error:
             if options and not isinstance(error, InputError):
                 raise InputError(f"options: {name} refused {options}: {error}") from error

@@ -28,11 +28,11 @@ class _Muted:
         return getattr(self._stream, name)
 
 
-def alone_and_quietly(solve: Callable[[], R]) -> R:
+def alone(solve: Callable[[], R], quietly: bool) -> R:
     with _turn:
         stream = sys.stdout
         try:  # Ctrl-C could come between a `with` block's end and redirect_stdout's clean-up
-            sys.stdout = _Muted(stream)
+            sys.stdout = _Muted(stream) if quietly else stream
             return solve()
         finally:
             sys.stdout = stream

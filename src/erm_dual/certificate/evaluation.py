@@ -22,6 +22,10 @@ from erm_dual.problem.feature_maps import FeatureMap
 from erm_dual.problem.features import on_features
 from erm_dual.problem.gram import Gram
 
+#: A Gram matrix that rounding has made indefinite counts as definite, as long as making it so would
+#: change D by no more than this share.
+_HARMLESS_DEFICIT = 0.01
+
 
 class Evaluation(NamedTuple):
     """The result of one pass over X."""
@@ -160,6 +164,9 @@ def _evaluate_with_kernel(
     drift, distance = abs(dual.imbalance) * longest, math.sqrt(abs(apart))
     rounding = problem.lam * ((size + reach) * error + EPS * reach**2)
     rounding += _cost_of_drift(dual, b, drift, distance, problem.lam)
+    if gram.deficit:  # no definite matrix near K has this optimum, if that depends on the deficit
+        at_stake = problem.lam / 2 * gram.deficits.dot(np.maximum(w**2, recovered**2))
+        rounding += at_stake * (at_stake > _HARMLESS_DEFICIT * abs(dual.value))
     score_error = error * longest + EPS * abs(b)
     slope = dual.size if problem.loss.smooth else 1.0
     unsure = gram.kernel.decays and slope * score_error > 0.2 * tol * dual.value > 0

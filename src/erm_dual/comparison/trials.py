@@ -30,11 +30,14 @@ def backend_trial(
     """Its proofs come first, so that it is warm when it is timed without the certificate."""
     state, points = partial(_restated, referee.problem), []
     proofs, watch = dict.fromkeys(targets, math.inf), Stopwatch(backend, referee)
-    for target in targets:
-        proofs[target], solution = time_to_proof(state, backend, target, time_limit, seed)
-        if solution.status != "optimal":
-            break
-        points.append(Point(proofs[target], referee.suboptimality(solution)))
+    try:
+        for target in targets:
+            proofs[target], solution = time_to_proof(state, backend, target, time_limit, seed)
+            if solution.status != "optimal":
+                break
+            points.append(Point(proofs[target], referee.suboptimality(solution)))
+    except Exception as error:  # the other solvers go on
+        return Trial(points, f"{type(error).__name__}: {error}", proofs)
 
     def run(tol: float) -> Any:
         solve_quietly(state(), watch, tol, time_limit=time_limit, seed=seed)

@@ -43,7 +43,8 @@ def share(data: Design, kernel: Kernel | None, is_reused: bool, cache_size: floa
     if kernel is None or isinstance(kernel, Linear):  # its problems are solved for w
         return Shared(_compressed(data.matrix) if is_reused else data.matrix, None, cache_size)
     if isinstance(kernel, Precomputed):
-        table = Table(Gram.checked(data, kernel).matrix)
+        gram = Gram.checked(data, kernel)
+        table = Table(gram.matrix, gram.deficit)
         return Shared(table.row_numbers, table, cache_size)
     megabytes = 8e-6 * data.n**2
     if is_reused and megabytes <= 0.75 * cache_size:
@@ -51,7 +52,9 @@ def share(data: Design, kernel: Kernel | None, is_reused: bool, cache_size: floa
         values = gram.values
         is_dear = values.entry_cost >= _DEAR or not kernel.thread_safe  # as a function's calls are
         if is_dear and not (isinstance(kernel, Polynomial) and gram.diagonal.max() > _LARGE):
-            table = Table(values.square(np.arange(data.n)), kernel.precision(values.A))
+            table = Table(
+                values.square(np.arange(data.n)), gram.deficit, kernel.precision(values.A)
+            )
             return Shared(table.row_numbers, table, cache_size - megabytes)
     return Shared(data.matrix, kernel, cache_size)
 

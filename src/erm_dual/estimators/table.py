@@ -14,7 +14,8 @@ class Table(Kernel):
     name = "table"
     is_definite = True
 
-    def __init__(self, K: Matrix, precision: float = 1.0) -> None:
+    def __init__(self, K: Matrix, deficit: float, precision: float = 1.0) -> None:
+        self.deficit = deficit
         K = K if isinstance(K, np.ndarray) else K.toarray()
         self._lookup, self._precision = Lookup(K), precision
         self._points = self._lookup.points(K)

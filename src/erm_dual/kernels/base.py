@@ -20,6 +20,8 @@ class Kernel(ABC):
     thread_safe: ClassVar[bool] = True
     #: Its values fall from 1 toward 0 with the distance, and their rounding errors fall with them.
     decays: ClassVar[bool] = False
+    #: Of a Gram matrix that was checked beforehand, how far rounding has left it from definite.
+    deficit = 0.0
 
     def __call__(self, A: Any, B: Any) -> Floats:
         """The matrix of k(a, b), for the rows a of A and b of B."""

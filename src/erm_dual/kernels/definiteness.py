@@ -1,5 +1,7 @@
 """Refuses a Gram matrix that is not one: without definiteness a closed gap proves nothing."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.linalg
 
@@ -13,31 +15,54 @@ WHOLE, BLOCK = 3000, 1000
 _ROUNDING = float(np.finfo(np.float32).eps)
 #: The most roundings by which mirror entries may differ, and the most that centring can explain.
 _USUAL_ROUNDINGS, _MOST_ROUNDINGS = 1e3, 2e4
+_REMEDY = ". If that comes from rounding to float32, compute the matrix in float64"
 
 
-def check_definite(K: KernelMatrix) -> bool:
-    """Returns what `check_symmetric` does, of all the blocks."""
-    n, is_exact = len(K.A), True
+class Finding(NamedTuple):
+    is_symmetric: bool  #: to float64's rounding
+    #: K would be definite with this share of `rounded_sizes` added to its diagonal.
+    deficit: float
+
+
+def check_definite(K: KernelMatrix) -> Finding:
+    """Raises unless K is symmetric and semidefinite to float32's rounding."""
+    n, is_symmetric, deficit = len(K.A), True, 0.0
     order = np.random.default_rng(0).permutation(n)
     for rows in map(np.sort, np.array_split(order, 1 if n <= WHOLE else -(-n // BLOCK))):
         block = K.subset(rows, 0.0).toarray()  # `square` would take the symmetry for granted
-        is_exact &= check_symmetric(block, rows)
-        roundings = _roundings(block)
-        # With a unit diagonal, float32's errors move an eigenvalue by no more than the allowance.
-        unit = np.maximum(block.diagonal(), _typical(block)) ** -0.5
+        is_symmetric &= check_symmetric(block, rows)
+        roundings, unit = _roundings(block), rounded_sizes(block.diagonal()) ** -0.5
         block *= unit
         block *= unit[:, None]
+        # With a unit diagonal, float32's errors move an eigenvalue by no more than the allowance.
         allowance = _ROUNDING * (16 * np.sqrt(len(rows)) + roundings * np.linalg.norm(block))
-        block.flat[:: len(rows) + 1] += allowance
-        if failed_at := scipy.linalg.lapack.dpotrf(block.T, lower=True, overwrite_a=True)[1]:
+        shifts = (allowance * 3.0**-k for k in range(20, -1, -1))
+        for shift in [1e3 * EPS * len(rows), *(shift for shift in shifts if shift > _ROUNDING)]:
+            if not (failed_at := _failing_pivot(block, shift)):
+                break
+        else:
             lowest = scipy.linalg.eigvalsh(K.square(rows[: max(failed_at, 500)]))[0]
             raise indefinite(f"it has an eigenvalue of {lowest:.3g} or less")
-    return is_exact
+        deficit = max(deficit, shift * np.sqrt(n / len(rows)) * (shift > _ROUNDING))
+    return Finding(is_symmetric, deficit)
 
 
-def _typical(K: Matrix) -> float:
-    positive = K.diagonal()[K.diagonal() > 0]
-    return float(np.median(positive)) if len(positive) else 1e-300
+def _failing_pivot(K: Floats, shift: float) -> int:
+    """Of the Cholesky factorization of K + shift I, counted from 1; or 0 if none fails."""
+    shifted = K.copy()
+    shifted.flat[:: len(K) + 1] += shift
+    return int(scipy.linalg.lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)[1])
+
+
+def rounded_sizes(diagonal: Floats) -> Floats:
+    """K_ii, but no less than a typical one, since centring leaves small entries large errors."""
+    return np.maximum(diagonal, typical(diagonal) or 1e-300)
+
+
+def typical(diagonal: Floats) -> float:
+    """The median K_ii above 0. Under a polynomial kernel, one long row would decide the mean."""
+    positive = diagonal[diagonal > 0]
+    return float(np.partition(positive, half := len(positive) // 2)[half]) if len(positive) else 0.0
 
 
 def _roundings(K: Matrix) -> float:
@@ -52,7 +77,7 @@ def _roundings(K: Matrix) -> float:
     fractions, exponents = np.frexp(rows[rows != 0])
     digits = np.ldexp(fractions, 53).astype(np.int64)
     last_digit = np.ldexp(digits & -digits, exponents - 53).min()
-    share = last_digit / _typical(K)
+    share = last_digit / (typical(K.diagonal()) or 1e-300)
     if last_digit >= 1 or share > 0.01:  # so coarse a matrix is exact, as one of counts is
         return 1.0
     # The means that centring subtracts have the errors of long sums.
@@ -68,7 +93,7 @@ def check_symmetric(K: Matrix, rows: Indices) -> bool:
     if diagonal.min() >= 0 and _first_fault(K, np.sqrt(diagonal), 64 * EPS, 0.0)[0] < 0:
         return True
     roundings = _roundings(K)
-    slack, error = _USUAL_ROUNDINGS * _ROUNDING, roundings * _ROUNDING * _typical(K)
+    slack, error = _USUAL_ROUNDINGS * _ROUNDING, roundings * _ROUNDING * typical(diagonal)
     if diagonal.min() < -error:
         i = rows[diagonal.argmin()]
         raise indefinite(f"its diagonal entry K[{i}, {i}] is {diagonal.min():g}")
@@ -80,14 +105,14 @@ def check_symmetric(K: Matrix, rows: Indices) -> bool:
     if abs(K[i, j] - K[j, i]) > slack * lengths[i] * lengths[j] + error:
         raise InputError(
             f"kernel: the Gram matrix is not symmetric: {entry}"
-            f" but K[{rows[j]}, {rows[i]}] is {K[j, i]:g}"
+            f" but K[{rows[j]}, {rows[i]}] is {K[j, i]:g}{_REMEDY}"
         )
     raise indefinite(f"{entry}, more than its diagonal entries {K[i, i]:g} and {K[j, j]:g} allow")
 
 
 def indefinite(evidence: str) -> InputError:
     return InputError(
-        f"kernel: the Gram matrix is indefinite (not positive semidefinite): {evidence}"
+        f"kernel: the Gram matrix is indefinite (not positive semidefinite): {evidence}{_REMEDY}"
     )
 
 

@@ -67,9 +67,12 @@ def draw_rows(ax: Axes, problem: Problem, x: Any, y: Any, **style: Any) -> None:
 
 
 def legend_below(ax: Axes, columns: int = 3) -> None:
-    """Under the x label, where it can cover no data."""
+    """Under the x label, where it can cover no data. A figure that makes no room gets it inside."""
     from matplotlib.transforms import ScaledTranslation
 
+    if ax.figure.canvas.figure.get_layout_engine() is None:
+        ax.legend(fontsize="small")
+        return
     below = ScaledTranslation(0.0, -0.45, ax.figure.dpi_scale_trans)  # in inches
     ax.legend(
         loc="upper center",

@@ -9,7 +9,7 @@ import numpy as np
 from erm_dual.arrays import EPS, Floats, Indices, Matrix
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
-from erm_dual.kernels.definiteness import check_definite, check_symmetric
+from erm_dual.kernels.definiteness import check_definite, check_symmetric, rounded_sizes
 from erm_dual.kernels.given import Function, Lookup
 from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.problem import checks
@@ -24,7 +24,9 @@ _MOST_DRIFT = 30.0
 class Gram(Design):
     """The design whose row i is k(x_i, x_1), ..., k(x_i, x_n). `matrix` is still X."""
 
-    def __init__(self, data: Design, kernel: Kernel) -> None:
+    def __init__(self, data: Design, kernel: Kernel, deficit: float = 0.0) -> None:
+        """`deficit` is that of `check_definite`, if rounding has made K indefinite."""
+        self.deficit = deficit or kernel.deficit
         self.data, self.matrix, self.is_sparse = data, data.matrix, False
         self.n = self.d = data.n
         self.entries = self.work = data.n**2
@@ -53,13 +55,20 @@ class Gram(Design):
         if isinstance(source, Lookup) and not check_symmetric(source.K, np.arange(gram.n)):
             mean = np.add(source.K, source.K.T, dtype=np.float64, order="C")
             gram = cls(Design(np.multiply(mean, 0.5, out=mean)), kernel)
-        is_exact = source.is_definite or check_definite(gram.values)
-        if isinstance(kernel, Function) and not is_exact:
-            return cls(data, replace(kernel, both_ways=True))
+        if source.is_definite:
+            return gram
+        is_symmetric, gram.deficit = check_definite(gram.values)
+        if isinstance(kernel, Function) and not is_symmetric:
+            return cls(data, replace(kernel, both_ways=True), gram.deficit)
         return gram
 
-    def __reduce__(self) -> tuple[type, tuple[Design, Kernel]]:
-        return Gram, (self.data, self.kernel)
+    def __reduce__(self) -> tuple[type, tuple[Design, Kernel, float]]:
+        return Gram, (self.data, self.kernel, self.deficit)
+
+    @cached_property
+    def deficits(self) -> Floats:
+        """What each K_ii lacks for K to be definite."""
+        return self.deficit * rounded_sizes(self.diagonal)
 
     def remembering(self, budget: float) -> "Gram":
         """A copy for one solve. It caches rows, and gets each product by updating the last one.
@@ -146,8 +155,8 @@ class Gram(Design):
     def subset(self, rows: Indices) -> "Gram":
         """K over these rows and the same columns."""
         if isinstance(self.kernel, Precomputed):
-            return Gram(Design(self.values.square(rows)), self.kernel)
-        return Gram(self.data.subset(rows), self.kernel)
+            return Gram(Design(self.values.square(rows)), self.kernel, self.deficit)
+        return Gram(self.data.subset(rows), self.kernel, self.deficit)
 
 
 class KernelNorm(Metric):

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from erm_dual.problem import Problem
+from erm_dual.problem.gram import Gram
 from erm_dual.solution import Solution
 
 #: Columns count as unscaled if one is this many times larger than a typical spread, or than 1.
@@ -48,6 +49,8 @@ def advice(
     remedies = [f"a larger {spell(name)}" for name in limits if options[name] < math.inf]
     if str(options.get("backend", "auto")).lower() != "auto":
         remedies.append(f"the default {spell('backend')}")
+    if isinstance(problem.design, Gram) and problem.design.deficit:
+        remedies.append("a Gram matrix in float64, since rounding has made this one indefinite")
     if _is_unscaled(problem):
         remedies.append("standardized features")
     remedies.append("a soft margin" if problem.has_hard_margin else stronger)

@@ -38,6 +38,8 @@ def as_backend(backend: str | Backend, form: str | None = None) -> Backend:
 
 def able_backend(problem: Problem, backend: str | Backend, form: str | None) -> Backend:
     chosen = as_backend(backend, form)
+    if form is not None and getattr(chosen, "form", form) != form:
+        raise InputError(f"form={form!r} cannot change a backend object; give it to ed.Conic")
     if (reason := chosen.refusal(problem)) is not None:
         able = [
             name for name in (*NATIVE, *CONIC) if as_backend(name, form).refusal(problem) is None

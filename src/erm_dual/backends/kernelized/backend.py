@@ -9,13 +9,14 @@ from erm_dual.backends import substitutions
 from erm_dual.backends.frame import first_intercept
 from erm_dual.backends.kernelized.ascent import Ascent
 from erm_dual.backends.kernelized.newton import Iteration
-from erm_dual.backends.kernelized.part import Part, typical
+from erm_dual.backends.kernelized.part import Part
 from erm_dual.backends.newton import Newton
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.sdca import SDCA
 from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.repair import feasible_multipliers
 from erm_dual.kernels import Linear
+from erm_dual.kernels.definiteness import typical
 from erm_dual.problem import Problem
 from erm_dual.problem.feature_maps import FeatureMap
 from erm_dual.problem.features import on_features

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices
 from erm_dual.compiled import loss_calls
+from erm_dual.kernels.definiteness import typical
 from erm_dual.kernels.matrix import KernelMatrix
 from erm_dual.problem import Problem
 from erm_dual.problem.gram import Gram
@@ -24,12 +25,6 @@ ROW_SHARE, SHRUNK_SHARE, DENSE_SHARE = 0.7, 0.15, 0.07
 def largest_dense(budget: float) -> int:
     """The side of a square matrix that the budget has room for."""
     return int(min(max(math.sqrt(DENSE_SHARE * budget / 8), 256), 4096))
-
-
-def typical(diagonal: Floats) -> float:
-    """The median K_ii above 0. Under a polynomial kernel, one long row would decide the mean."""
-    positive = diagonal[diagonal > 0]
-    return float(np.partition(positive, half := len(positive) // 2)[half]) if len(positive) else 0.0
 
 
 @dataclass

@@ -13,11 +13,12 @@ import math
 import numpy as np
 
 from erm_dual.arrays import Floats, Matrix
-from erm_dual.backends.kernelized.part import Part, typical
+from erm_dual.backends.kernelized.part import Part
 from erm_dual.backends.sdca.passes import RELAXATION, run_passes
 from erm_dual.backends.sdca.state import PERMUTATION, Sweep, fresh_progress, row_arrays
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows
+from erm_dual.kernels.definiteness import typical
 
 #: The square of the intercept's virtual column, over a typical K_ii, without and with centring.
 _COLUMN, _CENTRED_COLUMN = 0.06, 0.15

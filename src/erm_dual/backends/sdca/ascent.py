@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.protocol import Run
+from erm_dual.backends.sdca.state import IMPORTANCE, UNIFORM
 from erm_dual.certificate.judge import Candidate
 
 NAME = "sdca"
@@ -21,11 +22,12 @@ class Ascent(ABC):
 
     pass_work: float  #: of one pass over all rows
 
-    def __init__(self, frame: Frame, run: Run, progress: NDArray[Any]) -> None:
+    def __init__(self, frame: Frame, run: Run, progress: NDArray[Any], sampling: int) -> None:
         self.frame, self.run, self.progress, self.state = frame, run, progress, progress[0]
         self.relative_gap, self.finished = math.inf, False  # the gap is an estimate
         self._goal = 1.0  # as a share of tol; it falls whenever the certificate disagrees
-        self._next_offer = 0.0
+        self._next_offer, self.sampling = 0.0, sampling
+        self._closed_passes = 0  # in a row
 
     @property
     def work(self) -> float:
@@ -41,6 +43,15 @@ class Ascent(ABC):
 
     def _after_rejection(self) -> None:
         self._goal *= 0.5
+
+    def _is_believed(self, closed: bool, passes: int) -> bool:
+        """A pass that draws its rows can miss those with a gap. So after k rejections, the gap must
+        seem closed in k passes in a row.
+        """
+        if self.sampling not in (UNIFORM, IMPORTANCE) or passes == 0:
+            return closed
+        self._closed_passes = closed * (1 + self._closed_passes * (passes == 1))
+        return self._closed_passes > -math.log2(self._goal)
 
     def candidates(self, budget: float, in_detail: bool = False) -> Iterator[Candidate]:
         """Ascend until `work` reaches the budget, offering each point whose gap seems closed.
@@ -61,6 +72,7 @@ class Ascent(ABC):
                 min(budget, self.work + _SLICE, next_offer),
             )
             passes = int(state["passes"])
+            closed = self._is_believed(closed, passes - before)
             run.passes += (int(state["visits"]) - visits) / problem.design.n
             value, gap = float(state["value"]) / total, float(state["gap"]) / total
             self.relative_gap = gap / value if value > 0 else math.inf

@@ -45,6 +45,8 @@ _FLOOR = 0.005
 _SECANT = 0.1
 #: The metric is this many times stiffer for an entry of w that l1 or a bound holds on a kink.
 _HELD = 30.0
+#: The term is weakened while the centre's distance costs this many times the multipliers' gap.
+_LAG = 100.0
 #: The centre moves this share of the way to the point. All the way, it can oscillate.
 _DAMPING = 0.7
 #: The metric is renewed after the work of this many full passes, plus as much as renewing costs.
@@ -72,9 +74,9 @@ class DataMetricAscent(Ascent):
     def __init__(
         self, frame: Frame, run: Run, start: Candidate | None, sampling: int, progress: Floats
     ) -> None:
-        super().__init__(frame, run, progress)
+        super().__init__(frame, run, progress, sampling)
         problem = self._problem = frame.problem
-        (n, d), self._sampling = (frame.design.n, frame.design.d), sampling
+        n, d = frame.design.n, frame.design.d
         self.pass_work, size = n * (d + VISIT_COST), d + problem.intercept
         self._H = np.zeros((size, size))
         self._H[:d, :d] = problem.metric.toarray()
@@ -89,6 +91,7 @@ class DataMetricAscent(Ascent):
             point[:d] = problem.separable.clip(point[:d])
         self.state["b"] = self.state["balance"] = self.state["cursor"] = 0
         self._before: tuple[Floats, Floats] | None = None  # alpha and the scores, at the renewal
+        self._centre_lags, self._strength = False, 1.0
         self._renew(point, point)
 
     def _blocks(self, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
@@ -144,9 +147,10 @@ class DataMetricAscent(Ascent):
         mass = s * h / (s * h).max()
         share = _WEIGHT * size * mass.dot(mass) / mass.sum() ** 2
         share = min(share, _MOST_SHARE) if problem.loss.smooth else share
-        floor = _FLOOR * s.dot(h) / problem.total_weight
+        self._strength = self._strength / 10 if self._centre_lags else min(3 * self._strength, 1.0)
+        floor = self._strength * _FLOOR * s.dot(h) / problem.total_weight
         moments = self._moments(np.flatnonzero(h > floor), s * h) + floor * self._all_rows
-        M, held = self._H + problem.C * share * moments, self._separable.columns
+        M, held = self._H + problem.C * self._strength * share * moments, self._separable.columns
         held = held[self._separable.on_kinks & (self._separable.mu != 0)]
         M[held, held] *= _HELD
         L = _lower_factor(M)
@@ -156,7 +160,7 @@ class DataMetricAscent(Ascent):
             self._rows[part] = Z @ self._T
         self._design, self._stiffness = Design(self._rows), self._T.T @ self._H @ self._T
         arrays = row_arrays(s, self._design.square_norms, problem.C, 0.0)
-        self._sweep = Sweep(problem.y, s, problem.C, 0.0, self._sampling, True, False, *arrays)
+        self._sweep = Sweep(problem.y, s, problem.C, 0.0, self.sampling, True, False, *arrays)
         self._centre, self._last = centre @ L, point @ L
         self._u = self._centre + self._imbalance(self._centre)
         self.state["active"] = self.state["recheck_at"] = 0
@@ -185,7 +189,9 @@ class DataMetricAscent(Ascent):
             self._centre += _DAMPING * move
             u += _DAMPING * (move - self._stiffness @ move)
             state["work"] += len(u) ** 2 / 3 + _OVERHEAD
-            gap = state["gap"] + (move.dot(move) + shifted) / problem.C
+            in_centre = (move.dot(move) + shifted) / problem.C
+            self._centre_lags = in_centre > _LAG * state["gap"]
+            gap = state["gap"] = state["gap"] + in_centre
             if max(gap, state["full_gap"] / 100) <= self._goal * self.run.tol * state["value"]:
                 state["recheck_at"] = 0.0
                 return True

@@ -37,7 +37,7 @@ class PlainAscent(Ascent):
         sampling: int = PERMUTATION,
         shrinking: bool = True,
     ) -> None:
-        super().__init__(frame, run, fresh_progress(frame.intercept_of(start), run.seed))
+        super().__init__(frame, run, fresh_progress(frame.intercept_of(start), run.seed), sampling)
         problem, design = frame.problem, frame.design
         self._definite = _with_definite_metric(frame)
         self.directions = directions(design, self._definite.metric)
