@@ -52,8 +52,8 @@ def with_orthonormal_free_columns(problem: Problem) -> Substitution:
     is_too_large = design.is_sparse and design.n * design.d > _MOST_CELLS
     if is_too_large or (fixed.any() and not H.is_diagonal):
         return Substitution(problem)
-    Q, _, _, cancellation = free_scores(problem, fixed)
-    if cancellation < _HARMLESS:
+    Q = (found := free_scores(problem, fixed)).Q
+    if found.cancellation < _HARMLESS:
         return Substitution(problem)
     kept, rank = np.setdiff1d(np.arange(design.d), H.pins[~fixed[H.pins]]), len(Q.b)
     basis, shares = Q.evaluate(design)[0], problem.sample_weight / problem.total_weight

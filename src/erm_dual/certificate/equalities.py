@@ -81,12 +81,30 @@ def cost_of_imbalance(
     # The Lagrangian at w's own free coordinates differs from D by `at_w`. Taking delta away
     # changes it by `change`, which is doubled because delta is itself rounded.
     at_w = now.residuals.dot(np.append(w[H.pins], [b] * problem.intercept))
-    left, taken = e * now.tight, e * ~now.tight
+    taken = e * ~now.tight  # by mu, which must also keep the equalities that it meets alone
+    if not (H.is_diagonal or now.tight.all()):
+        taken += H.null_share(e - taken, ~now.tight)
+    left = e - taken
     change = abs(pairing) + abs(left.dot(now.move)) + left.dot(H.solve(left)) / (2 * problem.lam)
     change += (theta.value + unseen) * abs(value)
     if (h := problem.separable) is not None:
         change += h.rise_of_slackness(w, now.mu, -taken)
+        change += _unmet_share(basis.flat, now.mu[basis.Q.columns]) * (abs(value) + h.value(w))
     return abs(at_w) + 2 * change, now.worst
+
+
+def _unmet_share(flat: Floats, mu: Floats) -> float:
+    """Along a move that changes no score, no alpha can help, so the equality is flat' mu = 0.
+
+    This is the share of l1 by which mu would have to change. It can lower D by that share of the
+    l1 terms at w and at the optimum, and the second is at most P*.
+    """
+    slopes = np.abs(mu)[:, None] * flat
+    slopes = slopes[:, slopes.any(axis=0)]
+    if slopes.size == 0:
+        return 0.0
+    slopes /= np.abs(slopes).max(axis=0)
+    return float(np.linalg.norm(slopes @ np.linalg.lstsq(slopes, np.sign(mu), rcond=1e-9)[0]))
 
 
 def _magnitudes(block: Problem, alpha: Floats) -> Floats:

@@ -80,8 +80,21 @@ def _triangle_of(A: Floats) -> Floats:
 
 class _Whitening(NamedTuple):
     T: Floats  #: the columns times T are orthonormal, and span all but what is lost in rounding
-    is_dependent: NDArray[np.bool_]  #: whether each column takes part in what was lost
+    kept: Floats  #: orthonormal rows that span what is not lost, for the columns over `lengths`
+    lengths: Floats
     cancellation: float  #: the most by which the terms of a combination exceed its result
+
+    @property
+    def is_dependent(self) -> NDArray[np.bool_]:
+        """Whether each column takes part in what was lost."""
+        return np.asarray((self.kept**2).sum(axis=0) < 1 - 1e-9)
+
+    @property
+    def lost(self) -> Floats:
+        """A basis of the combinations that are 0, less the entries that are only rounding error."""
+        basis = np.linalg.qr(self.kept.T, mode="complete")[0][:, len(self.kept) :]
+        basis[np.abs(basis) < _DEPENDENT * EPS * self.cancellation] = 0.0
+        return np.asarray(basis / self.lengths[:, None])
 
 
 @dataclass(frozen=True)
@@ -100,7 +113,8 @@ class _Triangle:
         kept = values > _DEPENDENT * EPS * np.sqrt(len(lengths))
         return _Whitening(
             directions[kept].T / values[kept] / lengths[:, None],
-            (directions[kept] ** 2).sum(axis=0) < 1 - 1e-9,
+            directions[kept],
+            lengths,
             1 / values[kept].min(initial=1.0),
         )
 
@@ -113,6 +127,8 @@ class FreeScores(NamedTuple):
     #: The columns of X that take part in a combination which is 0 to within rounding.
     dependent: Indices
     cancellation: float  #: how many times larger than Q its terms are
+    #: With l1, the moves of w[Q.columns] that change no score, or only as b would.
+    flat: Floats
 
 
 #: A solve asks for the same basis again and again, so each problem's last one is kept.
@@ -137,10 +153,12 @@ def _free_scores(problem: Problem, fixed: NDArray[np.bool_]) -> FreeScores:
     require_room(0 if problem.is_chunked else problem.design.n, H.null)
     columns = np.unique(W.indices).astype(np.intp)
     raw = Combinations(columns, W[columns], np.append(np.zeros(count), np.ones(last)))
-    T, is_dependent, cancellation = raw.whitening(problem, _ones, largest=math.inf)
-    Q = Combinations(columns, raw.W @ T, raw.b @ T)
-    dependent = columns[abs(raw.W) @ is_dependent > 0]
-    return FreeScores(Q, np.vstack([C @ T, T[count:]]), dependent, cancellation)
+    found = raw.whitening(problem, _ones, largest=math.inf)
+    T, dependent = found.T, columns[abs(raw.W) @ found.is_dependent > 0]
+    Q, flat = Combinations(columns, raw.W @ T, raw.b @ T), np.empty((len(columns), 0))
+    if T.shape[1] < len(T) and np.broadcast_to(problem.l1, len(fixed))[columns].any():
+        flat = raw.W @ found.lost
+    return FreeScores(Q, np.vstack([C @ T, T[count:]]), dependent, found.cancellation, flat)
 
 
 def _ones(block: Problem) -> Floats:
