@@ -88,6 +88,7 @@ def _unpenalized_points(problem: Problem, near: PrimalPoint) -> Iterator[tuple[F
     if not isinstance(H, Semidefinite):
         return
     w, b = H.null_part(near.w), near.intercept
+    w[(near.w == 0) & (np.abs(w) <= 1e-9 * np.abs(w).max())] = 0.0  # under l1 they must stay exact
     if loss.classification:  # a power of two takes the least margin clear of 1, and rounds nothing
         least = -over_blocks(problem, partial(_minus_least_margin, w, b))[0].value
         t = 2.0 ** math.ceil(math.log2(1.5 / least)) if 1e-100 < least < 1e100 else 1.0
