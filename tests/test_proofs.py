@@ -112,6 +112,7 @@ def test_a_wrong_conjugate_is_named():
 @pytest.mark.parametrize(
     ("seed", "status"),
     [
+        (1846, "not_converged"),  # an offset of 1e12 spoils the first correction of alpha
         (2046, "infeasible"),  # two equal rows, with bounds that the witness does not need
         (6295, "refused"),  # separable along free columns that share a large offset
         (7958, "optimal"),  # an equality whose terms are all an interior point's zeros

@@ -75,8 +75,15 @@ def cost_of_imbalance(
     assert isinstance(H, Semidefinite)
     basis = free_scores(problem, ~now.tight)
     U = basis.Q.whitening(problem, _magnitudes, alpha).T
-    shift = basis.Q.point(U @ (now.residuals @ basis.T @ U), len(w))
-    theta, pairing, e = over_blocks(problem, partial(_correction, shift, w, b), alpha)
+    theta, pairing, e, unmet = 0.0, 0.0, np.zeros(len(w)), now.residuals
+    # Under a large offset the rounding of one shift spoils e, so further ones take up what it left.
+    for _ in range(1 if basis.cancellation < 1e6 else 3):
+        shift = basis.Q.point(U @ (unmet @ basis.T @ U), len(w))
+        ratio, paired, change_of_v, mean = over_blocks(
+            problem, partial(_correction, shift, w, b), alpha
+        )
+        theta, pairing, e = theta + ratio.value, pairing + paired, e + change_of_v
+        unmet = unmet - np.append(H.null_products(change_of_v), [mean] * problem.intercept)
     unseen = np.linalg.norm(now.errors @ np.abs(basis.T @ U)) / np.sqrt(now.size or 1.0)
     # The Lagrangian at w's own free coordinates differs from D by `at_w`. Taking delta away
     # changes it by `change`, which is doubled because delta is itself rounded.
@@ -86,7 +93,7 @@ def cost_of_imbalance(
         taken += H.null_share(e - taken, ~now.tight)
     left = e - taken
     change = abs(pairing) + abs(left.dot(now.move)) + left.dot(H.solve(left)) / (2 * problem.lam)
-    change += (theta.value + unseen) * abs(value)
+    change += (theta + unseen) * abs(value)
     if (h := problem.separable) is not None:
         change += h.rise_of_slackness(w, now.mu, -taken)
         change += _unmet_share(basis.flat, now.mu[basis.Q.columns]) * (abs(value) + h.value(w))
@@ -113,13 +120,14 @@ def _magnitudes(block: Problem, alpha: Floats) -> Floats:
 
 def _correction(
     shift: tuple[Floats, float], w: Floats, b: float, block: Problem, first: int, alpha: Floats
-) -> tuple[Largest, float, Floats]:
-    """theta, and the means of delta (z + phi*(-alpha) / alpha) and of delta x."""
+) -> tuple[Largest, float, Floats, float]:
+    """theta, and the means of delta (z + phi*(-alpha) / alpha), of delta x and of delta."""
     design, shares = block.design, block.sample_weight / block.total_weight
     ratios = np.where(shares > 0, np.sign(alpha) * exact_scores(design, *shift)[0], 0.0)
     terms = loss_calls.conjugates(block.code, alpha, block.y) + alpha * design.scores(w, b)
     shares = shares * ratios
-    return Largest(np.abs(ratios).max()), shares.dot(terms), design.combine(shares * alpha)
+    delta = shares * alpha
+    return Largest(np.abs(ratios).max()), shares.dot(terms), design.combine(delta), delta.sum()
 
 
 def balanced(problem: Problem, alpha: Floats, w: Floats) -> Floats:
