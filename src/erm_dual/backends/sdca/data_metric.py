@@ -1,14 +1,14 @@
 """SDCA with a proximal term in the data's own metric, so that the scale of X does not matter.
 
-Here a point is (w, b) in one vector, z_i is (x_i, 1), and H has no penalty for b. On the scale of
-C sum s_i phi_i, the problem gains the term
+Here a point is (w, b) in one vector, x_i ends with a 1 for the intercept, and H has no penalty for
+b. On the scale of C sum s_i phi_i, the problem gains the term
 
-    (1/2) sum kappa_i (z_i'(point - centre))^2
+    (1/2) sum kappa_i (x_i'(point - centre))^2
 
-A pass is an ordinary one of SDCA, with M = H + sum kappa_i z_i z_i' in place of H. Then the centre
+A pass is an ordinary one of SDCA, with M = H + sum kappa_i x_i x_i' in place of H. Then the centre
 moves toward the point, so the limit solves the problem itself. That also covers the intercept and
-H's free directions. l1 and bounds enter as further rows. The passes work on u = L' point, where M =
-L L', so their metric is I.
+H's free directions, and l1 and bounds enter as further rows. With M = L L', the passes work on
+u = L' point, so their metric is I.
 
 The weights kappa_i favour the rows whose multipliers still move, and are renewed every few passes.
 """
@@ -81,7 +81,7 @@ class DataMetricAscent(Ascent):
         self._H = np.zeros((size, size))
         self._H[:d, :d] = problem.metric.toarray()
         self._all_rows = self._moments(np.arange(n), problem.sample_weight)
-        self._rows = np.empty((n, size))  # z_i' L'^-1
+        self._rows = np.empty((n, size))  # x_i' L'^-1
         self._separable = SeparableRows(problem)
         self.alpha, point = frame.multipliers_of(start), np.zeros(size)
         point[d:] = frame.intercept_of(start)
@@ -95,7 +95,7 @@ class DataMetricAscent(Ascent):
         self._renew(point, point)
 
     def _blocks(self, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
-        """These rows z_i, a few at a time."""
+        """These rows x_i, a few at a time."""
         design = self.frame.design
         for part in np.array_split(rows, 1 + len(rows) * design.d // 2**18):
             Z, X = np.ones((len(part), len(self._H))), design.take(part)
@@ -103,7 +103,7 @@ class DataMetricAscent(Ascent):
             yield part, Z
 
     def _moments(self, rows: Indices, weights: Floats) -> Floats:
-        """sum weight_i z_i z_i', over these rows."""
+        """sum weight_i x_i x_i', over these rows."""
         total = np.zeros(self._H.shape)
         for part, Z in self._blocks(rows):
             Z *= np.sqrt(weights[part, None])
@@ -168,7 +168,7 @@ class DataMetricAscent(Ascent):
         self.state["work"] += _renewal_work(len(s), size)
 
     def _imbalance(self, u: Floats) -> Floats:
-        """What the recovery formula lacks at this point: C sum s_i alpha_i z_i - mu - H point."""
+        """What the recovery formula lacks at this point: C sum s_i alpha_i x_i - mu - H point."""
         problem = self._problem
         combination = self._design.combine(problem.sample_weight * self.alpha)
         mu = self._separable.mu @ self._separable.rows
