@@ -16,9 +16,9 @@ from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.losses import Loss
 from erm_dual.problem import Problem, checks
-from erm_dual.problem.compensated import exact_combination
 from erm_dual.problem.design import as_design, as_rows, require_matrix
 from erm_dual.problem.expansion import Expansion
+from erm_dual.problem.feature_maps import FeatureMap
 from erm_dual.problem.gram import Gram
 
 
@@ -44,7 +44,7 @@ class Model:
         if isinstance(kernel, Precomputed):
             names = None
         elif isinstance(problem.design, Gram) and isinstance(kernel, Linear):
-            w = exact_combination(problem.design.data, w).value
+            w = FeatureMap(problem.design.data).weights(w)
         elif kernel is not None:
             used = np.flatnonzero(w) if w.any() else np.zeros(1, np.intp)
             w, rows = w[used], problem.X[used] * bool(w.any())  # w = 0 needs no real row

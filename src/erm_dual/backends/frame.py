@@ -17,6 +17,16 @@ def first_intercept(problem: Problem) -> float:
     return problem.loss.score_of(float(problem.sample_weight.dot(problem.y)) / problem.total_weight)
 
 
+def first_point(problem: Problem, w: Floats | None, b: float) -> Floats:
+    """(w, b) in one vector. It takes w, or else 0, and moves that within its bounds."""
+    d, h = problem.design.d, problem.separable
+    point = np.zeros(d + problem.intercept)
+    point[d:] = b
+    if w is not None or h is not None:
+        point[:d] = w if h is None else h.clip(point[:d] if w is None else w)
+    return point
+
+
 def native_refusal(problem: Problem) -> str | None:
     if problem.separable is not None and not problem.metric.is_diagonal:
         return "it takes l1 and bounds only with a diagonal H"

@@ -25,8 +25,9 @@ from erm_dual.problem.metric import Semidefinite
 
 _MOST_ROUNDS = 30
 #: Restoring the equalities sets a multiplier to 0 if it is below this share of the mean one.
-#: If that fails, it does so below the second share.
-_NEGLIGIBLE, _TINY = 1e-15, 1e-8
+_NEGLIGIBLE = 1e-15
+#: If the equalities then still fail, a second try uses this larger share.
+_TINY = 1e-8
 
 
 class Equalities(NamedTuple):
@@ -76,7 +77,8 @@ def cost_of_imbalance(
     basis = free_scores(problem, ~now.tight)
     U = basis.Q.whitening(problem, _magnitudes, alpha).T
     theta, pairing, e, unmet = 0.0, 0.0, np.zeros(len(w)), now.residuals
-    # Under a large offset the rounding of one shift spoils e, so further ones take up what it left.
+    # e is the change that delta makes to v. Under a large offset, one solve for delta gets e wrong
+    # by rounding, so it is refined.
     for _ in range(1 if basis.cancellation < 1e6 else 3):
         shift = basis.Q.point(U @ (unmet @ basis.T @ U), len(w))
         ratio, paired, change_of_v, mean = over_blocks(
@@ -88,7 +90,9 @@ def cost_of_imbalance(
     # The Lagrangian at w's own free coordinates differs from D by `at_w`. Taking delta away
     # changes it by `change`, which is doubled because delta is itself rounded.
     at_w = now.residuals.dot(np.append(w[H.pins], [b] * problem.intercept))
-    taken = e * ~now.tight  # by mu, which must also keep the equalities that it meets alone
+    # mu takes up e wherever it has room. It also makes up for what the rest of e does to the
+    # equalities that involve those entries.
+    taken = e * ~now.tight
     if not (H.is_diagonal or now.tight.all()):
         taken += H.null_share(e - taken, ~now.tight)
     left = e - taken
@@ -136,7 +140,7 @@ def balanced(problem: Problem, alpha: Floats, w: Floats) -> Floats:
     Each moves in proportion to its room, so those on a bound stay, and D changes to second order.
     """
     moved, now = _balanced(problem, alpha, w)
-    if now.worst > BALANCE_TOLERANCE:  # an equality's terms may all be an interior point's zeros
+    if now.worst > BALANCE_TOLERANCE:  # an interior-point method leaves tiny values in place of 0
         moved = by_rows(problem, partial(_without_tiny, _TINY * now.size), moved)
         moved = _balanced(problem, moved, w)[0]
     return moved

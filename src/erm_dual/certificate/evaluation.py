@@ -164,7 +164,7 @@ def _evaluate_with_kernel(
     drift, distance = abs(dual.imbalance) * longest, math.sqrt(abs(apart))
     rounding = problem.lam * ((size + reach) * error + EPS * reach**2)
     rounding += _cost_of_drift(dual, b, drift, distance, problem.lam)
-    if gram.deficit:  # no definite matrix near K has this optimum, if that depends on the deficit
+    if gram.deficit:  # `at_stake` is how much D would change if K were made definite
         at_stake = problem.lam / 2 * gram.deficits.dot(np.maximum(w**2, recovered**2))
         rounding += at_stake * (at_stake > _HARMLESS_DEFICIT * abs(dual.value))
     score_error = error * longest + EPS * abs(b)

@@ -7,10 +7,11 @@ import numpy as np
 
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.damping import damped
+from erm_dual.backends.frame import first_point
 from erm_dual.backends.linear_algebra import conjugate_gradients, descend
 from erm_dual.backends.newton.hessian import symmetric
 from erm_dual.backends.newton.proximal import formed_model
-from erm_dual.backends.newton.risk import Model, Risk, Settings, first_point
+from erm_dual.backends.newton.risk import Model, Risk, Settings
 from erm_dual.backends.newton.schedule import free_square
 from erm_dual.certificate.judge import Candidate
 from erm_dual.chunked import sweeps

@@ -36,19 +36,28 @@ def check_definite(K: KernelMatrix) -> Finding:
         block *= unit[:, None]
         # With a unit diagonal, float32's errors move an eigenvalue by no more than the allowance.
         allowance = _ROUNDING * (16 * np.sqrt(len(rows)) + roundings * np.linalg.norm(block))
-        shifts = (allowance * 3.0**-k for k in range(20, -1, -1))
-        for shift in [1e3 * EPS * len(rows), *(shift for shift in shifts if shift > _ROUNDING)]:
-            if not (failed_at := _failing_pivot(block, shift)):
-                break
-        else:
+        shift = _least_shift(block, allowance)
+        if shift is None:
+            failed_at = _failing_pivot(block, allowance)
             lowest = scipy.linalg.eigvalsh(K.square(rows[: max(failed_at, 500)]))[0]
             raise indefinite(f"it has an eigenvalue of {lowest:.3g} or less")
-        deficit = max(deficit, shift * np.sqrt(n / len(rows)) * (shift > _ROUNDING))
+        deficit = max(deficit, shift * np.sqrt(n / len(rows)))
     return Finding(is_symmetric, deficit)
 
 
+def _least_shift(K: Floats, allowance: float) -> float | None:
+    """To within a factor of 3, the least shift of the diagonal that makes K definite.
+
+    It is 0 if float64's rounding will do, and None if even the allowance is not enough.
+    """
+    if not _failing_pivot(K, 1e3 * EPS * len(K)):
+        return 0.0
+    shifts = (allowance * 3.0**-k for k in range(20, -1, -1))
+    return next((s for s in shifts if s > _ROUNDING and not _failing_pivot(K, s)), None)
+
+
 def _failing_pivot(K: Floats, shift: float) -> int:
-    """Of the Cholesky factorization of K + shift I, counted from 1; or 0 if none fails."""
+    """The first pivot, counted from 1, at which Cholesky fails on K + shift I; or else 0."""
     shifted = K.copy()
     shifted.flat[:: len(K) + 1] += shift
     return int(scipy.linalg.lapack.dpotrf(shifted.T, lower=True, overwrite_a=True)[1])

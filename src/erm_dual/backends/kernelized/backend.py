@@ -24,8 +24,10 @@ from erm_dual.problem.gram import Gram
 
 #: Up to this many rows, a last attempt is made on a factor of K.
 _FACTORED_ROWS = 2000
-#: Explicit features come first if they are no more than this, or if C k(x, x) exceeds the second.
-_FEW_FEATURES, _STIFF = 200, 1e8
+#: Up to this many explicit features are tried before the kernel itself.
+_FEW_FEATURES = 200
+#: More of them are too, if C times a typical k(x, x) is above this.
+_STIFF = 1e8
 _MOST_STEPS, _MOST_REJECTIONS = 300, 8
 
 
@@ -49,7 +51,8 @@ class Kernelized:
         assert isinstance(gram, Gram)
         features, may_use_newton = gram.features, self.name != SDCA.name
         is_linear = isinstance(problem.kernel, Linear)
-        if features is not None and (is_linear or (may_use_newton and _prefers_features(problem))):
+        prefers_features = is_linear or (may_use_newton and _prefers_features(problem.C, gram))
+        if features is not None and prefers_features:
             yield from _on_features(self.linear, problem, features, run)
             features = None
         if not is_linear and not _is_over(run):
@@ -78,13 +81,12 @@ def _is_over(run: Run) -> bool:
     return run.is_over(SDCA.name) or run.is_over(Newton.name)
 
 
-def _prefers_features(problem: Problem) -> bool:
-    """Whether they are far fewer than the rows, and either few or K's values too large to sum."""
-    gram = problem.design
-    assert isinstance(gram, Gram)
-    assert gram.features is not None
-    is_stiff = problem.C * typical(gram.diagonal) > _STIFF
-    return gram.features.width <= min(gram.n / 2, np.inf if is_stiff else _FEW_FEATURES)
+def _prefers_features(C: float, gram: Gram) -> bool:
+    """Whether to solve on explicit features first. There must be at most half as many as rows."""
+    if gram.features is None:
+        return False
+    most = np.inf if C * typical(gram.diagonal) > _STIFF else _FEW_FEATURES
+    return gram.features.width <= min(gram.n / 2, most)
 
 
 def _on_features(
@@ -93,20 +95,19 @@ def _on_features(
     """The points of the linear problem on the features, each as coef."""
     linear, start = on_features(problem, features.design), run.start
     if start is not None and start.w is not None:
-        start = start._replace(w=features.weights(start.w))
-    run.start, before = start, run.start
+        run.start = start._replace(w=features.weights(start.w))
     for offered in backend.candidates(linear, run):
-        is_tracing = run.is_tracing
         if offered.alpha is not None:
             yield offered._replace(w=problem.recover(offered.alpha))
-        if is_tracing:
+        if run.is_tracing:
             continue
-        # Its rounding may have cost the proof. Polish w first, since coef cannot be scaled exactly.
+        # That coef was rejected, perhaps for its rounding, so a refined one follows. The polish of
+        # w comes first, because scaling coef would round it again.
         _, primal, dual = judge(linear, offered, run.tol)
         if primal.value < np.inf:
             coef = features.coefficients(primal.w, problem.recover(dual.alpha))
             yield Candidate(coef, primal.intercept, dual.alpha)
-    run.start = before
+    run.start = start
 
 
 def _first_point(problem: Problem, start: Candidate | None) -> Part:

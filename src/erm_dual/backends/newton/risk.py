@@ -7,8 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.linear_algebra import Operator
 from erm_dual.backends.protocol import Run
@@ -31,16 +29,6 @@ class Model(NamedTuple):
     apply: Operator
     solve: Callable[[Indices, Floats], Floats]  #: for the Newton step of some coordinates alone
     most_solves: int  #: that one direction is worth
-
-
-def first_point(problem: Problem, w: Floats | None, b: float) -> Floats:
-    """With w, or else 0, moved within its bounds."""
-    d, h = problem.design.d, problem.separable
-    point = np.zeros(d + problem.intercept)
-    point[d:] = b
-    if w is not None or h is not None:
-        point[:d] = w if h is None else h.clip(point[:d] if w is None else w)
-    return point
 
 
 class Risk(ABC):

@@ -12,9 +12,9 @@ import numpy as np
 
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.damping import damped, free_squares, penalized_square
-from erm_dual.backends.frame import Frame
+from erm_dual.backends.frame import Frame, first_point
 from erm_dual.backends.newton import proximal, sweeps
-from erm_dual.backends.newton.risk import Model, Risk, Settings, first_point
+from erm_dual.backends.newton.risk import Model, Risk, Settings
 from erm_dual.backends.newton.schedule import free_square, survey
 from erm_dual.backends.newton.systems import Systems
 from erm_dual.certificate.judge import Candidate

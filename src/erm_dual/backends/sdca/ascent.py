@@ -26,7 +26,8 @@ class Ascent(ABC):
         self.frame, self.run, self.progress, self.state = frame, run, progress, progress[0]
         self.relative_gap, self.finished = math.inf, False  # the gap is an estimate
         self._goal = 1.0  # as a share of tol; it falls whenever the certificate disagrees
-        self._next_offer, self.sampling = 0.0, sampling
+        self.sampling = sampling
+        self._next_offer = 0.0  # the work at which a search for a witness gets its next point
         self._closed_passes = 0  # in a row
 
     @property
@@ -45,8 +46,10 @@ class Ascent(ABC):
         self._goal *= 0.5
 
     def _is_believed(self, closed: bool, passes: int) -> bool:
-        """A pass that draws its rows can miss those with a gap. So after k rejections, the gap must
-        seem closed in k passes in a row.
+        """Whether to offer a point whose gap seems closed, after this many more passes.
+
+        A pass that samples with replacement can miss the rows that hold the gap. So each rejection
+        raises the number of consecutive passes in which the gap must seem closed.
         """
         if self.sampling not in (UNIFORM, IMPORTANCE) or passes == 0:
             return closed
@@ -60,11 +63,9 @@ class Ascent(ABC):
         """
         run, state, problem = self.run, self.state, self.frame.problem
         last_pass, total = run.max_iter or 2**62, problem.total_weight
+        self._next_offer = self._next_offer or self.work + 8 * self.pass_work
         while self.work < budget and not self.finished:
-            next_offer = math.inf
-            if run.seeks_witness(problem):
-                next_offer = self._next_offer or self.work + 8 * self.pass_work
-                self._next_offer = next_offer
+            next_offer = self._next_offer if run.seeks_witness(problem) else math.inf
             before, visits = int(state["passes"]), int(state["visits"])
             next_record = 1 + 5 * before // 4 if in_detail else last_pass
             closed = self._advance(
@@ -88,8 +89,8 @@ class Ascent(ABC):
     def candidates_while_ahead(
         self, first: float, rival: Callable[[], float], in_detail: bool = False
     ) -> Iterator[Candidate]:
-        """Do the `first` work, and then go on for as long as the rate of progress says that it
-        will finish with less work than a `rival` method needs.
+        """Spend the work given as `first`. Then continue for as long as the rate of progress
+        promises to reach tol with less work than `rival()`, the cost of another method.
         """
         budget, before = first, (0.0, 1.0)
         while True:

@@ -61,11 +61,12 @@ class SDCA:
         if plain.finished:
             yield start
             return
-        if plain.relative_gap > 0.5:  # then its w may be anywhere
-            start = run.start or Candidate()
-        change = RowSpace(frame).substitution(problem) if is_wide else Substitution(problem)
+        change = Substitution(problem)
         if is_wide:
+            change = RowSpace(frame).substitution(problem)
             frame, start = Frame(change.problem), Candidate()
+        elif plain.relative_gap > 0.5:  # the plain passes' w is then no better than no start
+            start = run.start or Candidate()
         ascent = DataMetricAscent(frame, run, start, sampling, plain.progress)
         yield from map(change.restore, _to_the_end(ascent))
 

@@ -15,12 +15,14 @@ The weights kappa_i favour the rows whose multipliers still move, and are renewe
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices
-from erm_dual.backends.frame import Frame
+from erm_dual.backends.frame import Frame, first_point
 from erm_dual.backends.linear_algebra import cholesky_solver
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca.ascent import Ascent
@@ -35,7 +37,7 @@ from erm_dual.problem.design import Design
 
 #: The passes need a dense copy of X, and factor matrices with a row for each of its columns.
 _MOST_COLUMNS, _MOST_CELLS = 3000, 50_000_000
-#: kappa_i is this many times the row's curvature, times the share of the rows that would span X.
+#: kappa_i is this many times the row's curvature, times d over the number of rows that are curved.
 _WEIGHT = 30.0
 #: Under a smooth loss it is at most this share of the curvature, or the centre would move slowly.
 _MOST_SHARE = 0.3
@@ -45,7 +47,7 @@ _FLOOR = 0.005
 _SECANT = 0.1
 #: The metric is this many times stiffer for an entry of w that l1 or a bound holds on a kink.
 _HELD = 30.0
-#: The term is weakened while the centre's distance costs this many times the multipliers' gap.
+#: The term is weakened while the centre's lag adds this many times more to the gap than alpha does.
 _LAG = 100.0
 #: The centre moves this share of the way to the point. All the way, it can oscillate.
 _DAMPING = 0.7
@@ -72,7 +74,7 @@ def _renewal_work(n: int, d: int) -> float:
 
 class DataMetricAscent(Ascent):
     def __init__(
-        self, frame: Frame, run: Run, start: Candidate | None, sampling: int, progress: Floats
+        self, frame: Frame, run: Run, start: Candidate, sampling: int, progress: NDArray[Any]
     ) -> None:
         super().__init__(frame, run, progress, sampling)
         problem = self._problem = frame.problem
@@ -80,32 +82,27 @@ class DataMetricAscent(Ascent):
         self.pass_work, size = n * (d + VISIT_COST), d + problem.intercept
         self._H = np.zeros((size, size))
         self._H[:d, :d] = problem.metric.toarray()
-        self._all_rows = self._moments(np.arange(n), problem.sample_weight)
+        self._all_rows = self._moments(frame.design, np.arange(n), problem.sample_weight)
         self._rows = np.empty((n, size))  # x_i' L'^-1
         self._separable = SeparableRows(problem)
-        self.alpha, point = frame.multipliers_of(start), np.zeros(size)
-        point[d:] = frame.intercept_of(start)
-        if start is not None and start.w is not None:
-            point[:d] = start.w
-        if problem.separable is not None:
-            point[:d] = problem.separable.clip(point[:d])
+        self.alpha = frame.multipliers_of(start)
+        point = first_point(problem, start.w, frame.intercept_of(start))
         self.state["b"] = self.state["balance"] = self.state["cursor"] = 0
         self._before: tuple[Floats, Floats] | None = None  # alpha and the scores, at the renewal
         self._centre_lags, self._strength = False, 1.0
         self._renew(point, point)
 
-    def _blocks(self, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
-        """These rows x_i, a few at a time."""
-        design = self.frame.design
+    def _blocks(self, design: Design, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
+        """These rows as dense blocks, with the intercept's 1 if the design lacks that column."""
         for part in np.array_split(rows, 1 + len(rows) * design.d // 2**18):
             Z, X = np.ones((len(part), len(self._H))), design.take(part)
             Z[:, : design.d] = X.toarray() if design.is_sparse else X
             yield part, Z
 
-    def _moments(self, rows: Indices, weights: Floats) -> Floats:
+    def _moments(self, design: Design, rows: Indices, weights: Floats) -> Floats:
         """sum weight_i x_i x_i', over these rows."""
         total = np.zeros(self._H.shape)
-        for part, Z in self._blocks(rows):
+        for part, Z in self._blocks(design, rows):
             Z *= np.sqrt(weights[part, None])
             total += Z.T @ Z
         return total
@@ -149,14 +146,15 @@ class DataMetricAscent(Ascent):
         share = min(share, _MOST_SHARE) if problem.loss.smooth else share
         self._strength = self._strength / 10 if self._centre_lags else min(3 * self._strength, 1.0)
         floor = self._strength * _FLOOR * s.dot(h) / problem.total_weight
-        moments = self._moments(np.flatnonzero(h > floor), s * h) + floor * self._all_rows
+        moments = self._moments(self.frame.design, np.flatnonzero(h > floor), s * h)
+        moments += floor * self._all_rows
         M, held = self._H + problem.C * self._strength * share * moments, self._separable.columns
         held = held[self._separable.on_kinks & (self._separable.mu != 0)]
         M[held, held] *= _HELD
         L = _lower_factor(M)
         self._T = scipy.linalg.solve_triangular(L, np.eye(size), lower=True).T  # point = T u
         self._separable.move_to(self._T)
-        for part, Z in self._blocks(np.arange(len(s))):
+        for part, Z in self._blocks(self.frame.design, np.arange(len(s))):
             self._rows[part] = Z @ self._T
         self._design, self._stiffness = Design(self._rows), self._T.T @ self._H @ self._T
         arrays = row_arrays(s, self._design.square_norms, problem.C, 0.0)
@@ -201,9 +199,10 @@ class DataMetricAscent(Ascent):
         self._goal *= 0.3
 
     def candidate(self) -> Candidate:
-        """Alpha recovers w only once the centre has come to rest, and H^-1 magnifies what is left.
+        """The point, with multipliers that recover it.
 
-        So the free multipliers take that up, by least squares. The passes keep their own.
+        The passes' own alpha recovers w only once the centre has come to rest. So a copy of it is
+        corrected by least squares, in which `ease` says how freely each multiplier may change.
         """
         problem, u, d = self._problem, self._last, self.frame.design.d
         room = room_of(problem, self.alpha)
@@ -212,11 +211,9 @@ class DataMetricAscent(Ascent):
             ease = loss_calls.steps(problem.code, self.alpha, z, 0.0, problem.y)[1] * (room > 0)
         else:
             ease = 1e3 * self._kink * room / (np.abs(self.alpha).max() or 1.0)
-        free = np.flatnonzero(ease)
-        system = self._stiffness + 1e-14 * np.eye(len(u))
-        for part in np.array_split(free, 1 + len(free) * len(u) // 2**18):
-            Z = self._rows[part] * np.sqrt(problem.C * (problem.sample_weight * ease)[part, None])
-            system += Z.T @ Z
+        weights = problem.C * problem.sample_weight * ease
+        system = self._moments(self._design, np.flatnonzero(ease), weights)
+        system += self._stiffness + 1e-14 * np.eye(len(u))
         held = self._separable.rows[self._separable.on_kinks]
         system += 1e6 * system.diagonal().max() * (held.T / np.vecdot(held, held)) @ held
         shift = self._design.scores(cholesky_solver(system.copy)(self._imbalance(u)))
