@@ -23,6 +23,8 @@ Solves = Callable[[Problem], Iterable[Candidate]]
 #: At first this many rows for each unknown stay single. About one for each ends on a kink.
 _SINGLES = 4
 _MOST_ROUNDS = 20
+#: Once each way has stalled this often, a tight solve of the whole problem is the better hope.
+_STALLS_PER_WAY = 3
 #: Fewer are solved sooner than a second program is compiled.
 _FEWEST_ROWS = 400
 
@@ -45,6 +47,8 @@ def refinements(problem: Problem, rough: Candidate, ways: Sequence[Solves]) -> I
         value = _value(problem, latest)
         misled = merged is None or _value(merged.problem, latest) < value * (1 - 1e-7)
         stalls += not misled
+        if stalls > _STALLS_PER_WAY * len(ways):
+            return
         if best is None or value < least:
             least, best, groups = value, scores, together
         elif misled:
