@@ -53,7 +53,7 @@ class Panel:
         self.answers = answers
 
     def suboptimality(self, fitted) -> float:
-        excess = map(Referee.suboptimality, self.referees, self.answers(fitted))
+        excess = map(Referee.suboptimality, self.referees, self.answers(fitted), strict=True)
         return np.average(list(excess), weights=[r.optimum / r.problem.lam for r in self.referees])
 
 

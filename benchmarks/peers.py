@@ -217,6 +217,6 @@ def installed(peers: list[Peer]) -> list[Peer]:
         try:
             importlib.import_module(peer.module)
             found.append(peer)
-        except (ImportError, OSError):
+        except ImportError, OSError:
             print(f"skipping {peer.name}: {peer.module} is not installed")
     return found

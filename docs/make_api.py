@@ -62,7 +62,7 @@ def _members(kind, named: set[str], listed=()) -> list[Member]:
             found[name] = Member(name, comment, annotation)
         for name, member in vars(base).items():
             function = getattr(member, "fget", getattr(member, "func", member))
-            if inspect.isfunction(function):
+            if inspect.isfunction(function) and name in named:
                 is_property = isinstance(member, property | cached_property)
                 heading = name if is_property else name + _signature(function)
                 text = (inspect.getdoc(function) or "").split("\n\n")[0]

@@ -114,7 +114,7 @@ class ExactProblem:
     def value(self, point):
         """P, rounded once."""
         _, y, shares = self._rows
-        losses = list(map(VALUE[self.loss], self.scores(point), y))
+        losses = list(map(VALUE[self.loss], self.scores(point), y, strict=True))
         if math.inf in (*losses, penalty := self.penalty(point)):
             return math.inf
         return float(min(max(shares @ losses + penalty, 0), 1e308))

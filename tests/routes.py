@@ -1,10 +1,8 @@
 """Every backend and form, for parametrizing a test."""
 
-from importlib.util import find_spec
-
 import pytest
 
-CONIC = ["osqp", "clarabel"] + ["ecos"] * (find_spec("ecos") is not None)  # it may have no wheel
+CONIC = ["osqp", "clarabel", "ecos"]
 ROUTES = [(backend, None) for backend in ("auto", "sdca", "newton")]
 ROUTES += [(backend, form) for backend in CONIC for form in ("primal", "dual")]
 

@@ -49,6 +49,7 @@ BINARY = [
     lm.LogisticRegression(C=0.3, l1_ratio=0.6, solver="saga", random_state=0, **TIGHT),
     lm.SGDClassifier("log_loss", penalty="elasticnet", **SGD),
     lm.LogisticRegression(C=0.3, **TIGHT),
+    lm.LogisticRegression(alpha=3.0, l1_ratio=0.4, **TIGHT),
     lm.LogisticRegression(C=0.3, solver="liblinear", intercept_scaling=0.5, **TIGHT),
     lm.LogisticRegression(solver="liblinear", **TIGHT),
     lm.LogisticRegression(C=0.3, solver="newton-cg", fit_intercept=False, **TIGHT),
@@ -61,6 +62,7 @@ REGRESSORS = [
     lm.Ridge(7.0, solver="lsqr", **TIGHT),
     lm.Ridge(7.0, fit_intercept=False, solver="sparse_cg", **TIGHT),
     lm.PoissonRegressor(alpha=0.3, **TIGHT),
+    lm.PoissonRegressor(alpha=0.3, l1_ratio=0.4, **TIGHT),
     *(
         lm.SGDRegressor(loss, epsilon=0.4, **SGD)
         for loss in ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")

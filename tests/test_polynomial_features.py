@@ -48,7 +48,7 @@ def test_a_cubic_kernel_on_raw_data_is_proved_in_exact_arithmetic(loss, coef0, t
     assert solution.kkt.ok
     coef, K = exactly(solution.coef), exact_gram(kernel, X, X)
     z = K @ coef + Fraction(solution.intercept)
-    P = (sum(map(VALUE[loss], z, exactly(y))) + coef @ K @ coef / 2) / len(y)
+    P = (sum(map(VALUE[loss], z, exactly(y), strict=True)) + coef @ K @ coef / 2) / len(y)
     assert solution.dual_value <= P <= solution.primal_value
     assert ed.certify(problem, coef=solution.coef, intercept=solution.intercept).verdict == "pass"
     solution.save(tmp_path / "model")

@@ -2,15 +2,15 @@
 
 import sys
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
-Expression: TypeAlias = Any  # a cvxpy expression; cvxpy is imported only where it is used
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Matrix = Any  # a NumPy array or a SciPy sparse array
+type Expression = Any  # a cvxpy expression; cvxpy is imported only where it is used
 
 EPS = sys.float_info.epsilon
 

@@ -38,7 +38,7 @@ class Model:
     rows: Matrix = None  #: the training rows whose coefficient is not 0, dense or CSR
 
     @classmethod
-    def of(cls, problem: Problem, w: Floats, intercept: float) -> "Model":
+    def of(cls, problem: Problem, w: Floats, intercept: float) -> Model:
         """The model at a primal point, whose `w` is coef if the problem has a kernel."""
         kernel, rows, names = problem.kernel, None, problem.feature_names
         if isinstance(kernel, Precomputed):

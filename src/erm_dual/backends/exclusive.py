@@ -4,15 +4,13 @@ import _thread
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from erm_dual.compiled.forks import hold_across_forks
 
-R = TypeVar("R")
-
 # Each saves the signal's handler in one global, so two solves at once lose Python's for good.
 _turn = threading.RLock()
-hold_across_forks(_turn.acquire, _turn.release, lambda: None)
+hold_across_forks(_turn.acquire, _turn.release)
 
 
 class _Muted:
@@ -28,7 +26,7 @@ class _Muted:
         return getattr(self._stream, name)
 
 
-def alone(solve: Callable[[], R], quietly: bool) -> R:
+def alone[R](solve: Callable[[], R], quietly: bool) -> R:
     with _turn:
         stream = sys.stdout
         try:  # Ctrl-C could come between a `with` block's end and redirect_stdout's clean-up

@@ -27,7 +27,7 @@ class Substitution(NamedTuple):
     restore: Callable[[Candidate], Candidate] = lambda candidate: candidate
     unit: float = 1.0  #: the original objective is this multiple of the new one
 
-    def then(self, change: Callable[[Problem], "Substitution"]) -> "Substitution":
+    def then(self, change: Callable[[Problem], Substitution]) -> Substitution:
         """This change and one more, with the way back through both."""
         inner = change(self.problem)
         return Substitution(

@@ -41,7 +41,7 @@ class DualPoint(NamedTuple):
     free_imbalance: float = 0.0
 
     @classmethod
-    def zero(cls, problem: Problem) -> "DualPoint":
+    def zero(cls, problem: Problem) -> DualPoint:
         """alpha = 0 and mu = 0, which is always feasible. There D = inf h, because inf phi = 0."""
         alpha, w, h = np.zeros_like(problem.y), np.zeros(problem.design.d), problem.separable
         if h is None:
@@ -105,7 +105,7 @@ class Certificate(NamedTuple):
         """Whether P - P* <= tol * P is proved, or the fit is perfect."""
         return self.relative_gap <= tol
 
-    def merged(self, other: "Certificate") -> "Certificate":
+    def merged(self, other: Certificate) -> Certificate:
         """The lower P with the higher D: any primal point pairs with any dual one."""
         primal = min(other.primal, self.primal, key=lambda p: (not p.is_perfect_fit, p.upper))
         dual = max(other.dual, self.dual, key=lambda point: point.lower)

@@ -42,7 +42,7 @@ class Equalities(NamedTuple):
     move: Floats  #: w(alpha) - w
 
     @classmethod
-    def at(cls, problem: Problem, alpha: Floats, w: Floats) -> "Equalities":
+    def at(cls, problem: Problem, alpha: Floats, w: Floats) -> Equalities:
         combination, signed, terms, size = over_blocks(problem, _sums, alpha)
         _, recovered, mu, rest = problem.conjugate_penalty(combination.value, w)
         H, h, total = problem.metric, problem.separable, problem.total_weight

@@ -70,10 +70,8 @@ def sum_rows(
     design, s = problem.design, problem.sample_weight
     if exact:
         scores, sizes = exact_scores(design, w, b)
-        combination, largest = (
-            exact_combination(design, alpha, s),
-            sizes.max(where=s > 0, initial=0),
-        )
+        combination = exact_combination(design, alpha, s)
+        largest = float(sizes.max(where=s > 0, initial=0))
     else:
         scores, largest = np.empty(design.n), 0.0
         parts = design.map(products.scores_and_combination, w, b, s, alpha, scores)
@@ -173,7 +171,7 @@ def _evaluate_with_kernel(
     if gram.features is not None:
         unsure = rounding + slope * score_error > 0.02 * tol * abs(dual.value)
     dual = dual._replace(rounding=dual.rounding + rounding)
-    return Evaluation(product + b, dual, score_error, unsure and not exact, exact)
+    return Evaluation(product + b, dual, score_error, bool(unsure) and not exact, exact)
 
 
 def _evaluate_on_features(

@@ -91,11 +91,11 @@ class Blame(NamedTuple):
     top: tuple[tuple[float, int], ...]
 
     @classmethod
-    def of(cls, blame: Floats, first: int = 0) -> "Blame":
+    def of(cls, blame: Floats, first: int = 0) -> Blame:
         top = np.argpartition(-blame, min(_SHOWN, len(blame)) - 1)[:_SHOWN]
         return cls(()) + cls(tuple((float(blame[i]), first + int(i)) for i in top if blame[i] > 0))
 
-    def __add__(self, other: Any) -> "Blame":
+    def __add__(self, other: Any) -> Blame:
         return Blame(tuple(sorted(self.top + other.top, key=lambda x: (-x[0], x[1]))[:_SHOWN]))
 
     @property

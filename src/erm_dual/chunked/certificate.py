@@ -150,13 +150,13 @@ class _Suspects(NamedTuple):
     X: Any
 
     @classmethod
-    def of(cls, count: int, block: Problem, first: int, suspicion: Floats) -> tuple["_Suspects"]:
+    def of(cls, count: int, block: Problem, first: int, suspicion: Floats) -> tuple[_Suspects]:
         rows = _top(np.abs(suspicion), count)
         rows = rows[block.sample_weight[rows] > 0]
         X = sp.csr_array(block.design.take(rows))
         return (cls(count, np.abs(suspicion[rows]), first + rows, block.y[rows], X),)
 
-    def __add__(self, other: Any) -> "_Suspects":
+    def __add__(self, other: Any) -> _Suspects:
         suspicion, rows, y = (
             np.concatenate(pair) for pair in zip(self[1:4], other[1:4], strict=True)
         )

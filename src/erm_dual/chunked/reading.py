@@ -32,12 +32,12 @@ class _Targets:
     are_labels: bool
 
     @classmethod
-    def of(cls, y: NDArray[Any], are_labels: bool) -> "_Targets":
+    def of(cls, y: NDArray[Any], are_labels: bool) -> _Targets:
         if are_labels:
             return cls(checks.sorted_labels(checks.label_array(y))[:_MOST_LABELS], True)
         return cls(np.array([y.min(), y.max()]) if len(y) else y, False)
 
-    def __add__(self, other: "_Targets") -> "_Targets":
+    def __add__(self, other: _Targets) -> _Targets:
         return self.of(np.concatenate([self.values, other.values]), self.are_labels)
 
 

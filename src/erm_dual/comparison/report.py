@@ -28,7 +28,7 @@ class Report(Printable, ABC):
 
     @property
     @abstractmethod
-    def _by_problem(self) -> Mapping[str, "Comparison"]: ...
+    def _by_problem(self) -> Mapping[str, Comparison]: ...
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
@@ -129,7 +129,7 @@ class Comparison(Report):
     skipped: dict[str, str] = field(default_factory=dict)  #: why a backend does not apply
 
     @property
-    def _by_problem(self) -> Mapping[str, "Comparison"]:
+    def _by_problem(self) -> Mapping[str, Comparison]:
         return {self.problem: self}
 
     @property

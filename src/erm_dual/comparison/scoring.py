@@ -20,7 +20,7 @@ class Referee(NamedTuple):
     optimum: float
 
     @classmethod
-    def certified(cls, problem: Problem, target: float, time_limit: float) -> "Referee":
+    def certified(cls, problem: Problem, target: float, time_limit: float) -> Referee:
         """P* comes from a certified solve, which aims at a hundredth of the finest target."""
         solution = solve_quietly(problem, tol=target / 100, time_limit=time_limit)
         if solution.status == "infeasible":

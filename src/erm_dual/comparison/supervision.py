@@ -53,7 +53,7 @@ def time_solver(
 
 def _in_a_child(
     messages: Iterator[Message], first_limit: float, limit: float
-) -> Generator[Message, None, None]:
+) -> Generator[Message]:
     """Passes the messages on, and kills the child as soon as one is overdue."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(target=_send, args=(messages, sender.send))
@@ -87,7 +87,7 @@ def _send(messages: Iterator[Message], send: Callable[[Message], None]) -> None:
 
 def _in_this_process(
     messages: Iterator[Message], first_limit: float, limit: float
-) -> Generator[Message, None, None]:
+) -> Generator[Message]:
     """Likewise, but an overdue run can only be waited for."""
     allowed, started = first_limit, time.perf_counter()
     with warnings.catch_warnings(action="ignore"):

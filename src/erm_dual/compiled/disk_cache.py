@@ -30,7 +30,7 @@ class _Files:
     def load(self, key: Any) -> Any:
         try:
             saved_key, code = pickle.loads(self._path(key).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):  # missing, or cut short by a crash
+        except OSError, EOFError, pickle.UnpicklingError:  # missing, or cut short by a crash
             return None
         return code if saved_key == key else None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_origin
+from typing import Any, cast, get_origin
 
 from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
@@ -13,8 +13,6 @@ from numba.extending import overload, register_jitable
 from erm_dual.compiled.disk_cache import DiskCache
 from erm_dual.compiled.forcing import with_jit_enabled
 from erm_dual.compiled.interrupts import Dispatcher, TupleDispatcher, postponing_ctrl_c
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Reassociation lets sums use SIMD. The flags that assume away NaN and infinity stay off.
 SIMD = {"reassoc", "contract", "nsz"}
@@ -47,7 +45,7 @@ def c_function(function: Any, signature: Any, keep: bool) -> Any:
     return compiled
 
 
-def kernel(function: F, fastmath: set[str] = SIMD) -> F:
+def kernel[F: Callable[..., Any]](function: F, fastmath: set[str] = SIMD) -> F:
     """Compile a function that Python calls. It releases the GIL, and x / 0 is infinite."""
     options = {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     returns_tuple = get_origin(function.__annotations__.get("return")) is tuple
@@ -57,7 +55,7 @@ def kernel(function: F, fastmath: set[str] = SIMD) -> F:
     return cast(F, compiled)
 
 
-def ordered_kernel(function: F) -> F:
+def ordered_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel whose floating-point operations are done exactly as written."""
     return kernel(function, ORDERED)
 
@@ -67,17 +65,19 @@ def _helper_options(fastmath: set[str]) -> dict[str, Any]:
     return {"fastmath": fastmath, "error_model": "numpy", "forceinline": True, "_nrt": False}
 
 
-def helper(function: F, fastmath: set[str] = SIMD) -> F:
+def helper[F: Callable[..., Any]](function: F, fastmath: set[str] = SIMD) -> F:
     """Let compiled code inline a function, which stays callable as plain Python."""
     return cast(F, register_jitable(**_helper_options(fastmath))(function))
 
 
-def ordered_helper(function: F) -> F:
+def ordered_helper[F: Callable[..., Any]](function: F) -> F:
     """A helper whose floating-point operations are done exactly as written."""
     return helper(function, ORDERED)
 
 
-def compiled_form_of(function: Callable[..., Any], fastmath: set[str] = SIMD) -> Callable[[F], F]:
+def compiled_form_of[F: Callable[..., Any]](
+    function: Callable[..., Any], fastmath: set[str] = SIMD
+) -> Callable[[F], F]:
     """Register what compiled code inlines for `function`, chosen from its arguments' types."""
     options = _helper_options(fastmath)
     return cast(Callable[[F], F], overload(function, jit_options=options, strict=False))

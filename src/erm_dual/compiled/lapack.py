@@ -4,8 +4,6 @@ Their addresses are passed in as an argument, because a kernel that held one cou
 A C-ordered matrix looks transposed to Fortran, so its "L" is our upper triangle.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 import scipy
 from numba.extending import get_cython_function_address
@@ -23,7 +21,7 @@ if scipy.show_config(mode="dicts")["Build Dependencies"]["blas"].get("cython bla
         " which is SciPy's default"
     )
 
-Lapack: TypeAlias = tuple[int, int, int]
+type Lapack = tuple[int, int, int]
 _SYRK, _POTRF, _POTRS = range(3)
 
 LAPACK: Lapack = (

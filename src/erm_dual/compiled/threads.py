@@ -14,21 +14,18 @@ from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from erm_dual.compiled import blas
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Waking a thread, and filling its cache, pays only for about 0.2 ms of work, in entries read.
 _SMALLEST_SHARE = 400_000
 _CGROUP = Path("/sys/fs/cgroup")
 
 _allowed: ContextVar[int] = ContextVar("threads", default=1)
-_running: ContextVar["_Job | None"] = ContextVar("job", default=None)
+_running: ContextVar[_Job | None] = ContextVar("job", default=None)
 
 
 def default_threads(most: int = 8) -> int:
@@ -112,7 +109,7 @@ def _pool(process: int) -> _Pool:
     return _Pool()
 
 
-def run_all(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
+def run_all[T, R](function: Callable[[T], R], parts: Sequence[T]) -> list[R]:
     """[function(part) for part in parts], all at once.
 
     The caller takes over the parts that no thread has started, so it never waits for a pool that
@@ -144,7 +141,7 @@ def stop_if_abandoned() -> None:
         raise KeyboardInterrupt
 
 
-def share_out(worker: Callable[[Iterator[T]], None], jobs: Sequence[T], work: float) -> None:
+def share_out[T](worker: Callable[[Iterator[T]], None], jobs: Sequence[T], work: float) -> None:
     """Run a worker on each thread that the work is worth. Each draws its next job when free."""
     queue = iter(jobs)
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -14,8 +14,6 @@ from erm_dual.estimators import labels
 from erm_dual.estimators.inputs import as_input_errors
 from erm_dual.model import on_block
 from erm_dual.problem.design import require_matrix
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def _design(estimator: Any, X: Any, reset: bool) -> Any:
@@ -46,7 +44,7 @@ def unnamed(estimator: Any) -> Any:
     return plain
 
 
-def by_blocks(method: Method) -> Method:
+def by_blocks[Method: Callable[..., Any]](method: Method) -> Method:
     """Given Dask input, the method returns a lazy Dask array."""
 
     @wraps(method)

@@ -2,12 +2,9 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from erm_dual.compiled.threads import run_all, using_threads
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 #: With fewer entries than this a solve is mostly Python, and threads would only queue for the GIL.
 _WORTH_A_THREAD = 100_000
@@ -23,9 +20,9 @@ class Cores(NamedTuple):
         """How many solves may run at once, if a pass of each reads this many entries."""
         return self.threads if entries >= _WORTH_A_THREAD else 1
 
-    def side_by_side(
+    def side_by_side[T, R](
         self,
-        worker: Callable[[Iterator[T], "Cores"], Iterator[R]],
+        worker: Callable[[Iterator[T], Cores], Iterator[R]],
         jobs: Sequence[T],
         entries: float,
     ) -> list[R]:

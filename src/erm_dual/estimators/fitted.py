@@ -29,7 +29,7 @@ class Piece(NamedTuple):
     proof: Proof
 
     @classmethod
-    def of(cls, solution: Solution, rows: Indices | None) -> "Piece":
+    def of(cls, solution: Solution, rows: Indices | None) -> Piece:
         problem, dual = solution.problem, solution.coef
         if problem.is_chunked:
             dual = problem.C * problem.sample_weight * solution.alpha
@@ -45,7 +45,7 @@ class Piece(NamedTuple):
         support = support if rows is None else rows[support]
         return cls(solution.w, solution.intercept, support, dual, Proof.of(solution))
 
-    def gathered(self) -> "Piece":
+    def gathered(self) -> Piece:
         """With lazy multipliers computed, since their graph holds the training rows."""
         if not is_chunked(self.dual):
             return self
@@ -69,7 +69,7 @@ class Fitted:
     kernel: Kernel | None = None
     support_vectors: Matrix = None  #: those rows of X, if a kernel needs them
 
-    def with_kernel(self, kernel: Kernel | None, X: Matrix) -> "Fitted":
+    def with_kernel(self, kernel: Kernel | None, X: Matrix) -> Fitted:
         needs_rows = kernel is not None and not isinstance(kernel, Linear | Precomputed)
         return replace(self, kernel=kernel, support_vectors=X[self.support] if needs_rows else None)
 

@@ -21,7 +21,7 @@ class Sample(NamedTuple):
     def is_multiclass(self) -> bool:
         return self.labels is not None and len(self.labels) > 2
 
-    def take(self, rows: Indices) -> "Sample":
+    def take(self, rows: Indices) -> Sample:
         weights = None if self.weights is None else self.weights[rows]
         return Sample(self.X[rows], self.y[rows], weights, self.labels)
 

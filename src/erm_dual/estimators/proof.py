@@ -20,10 +20,10 @@ class Proof(Printable):
     relative_gap: float  #: the largest of the parts', if there are any
     backend: str  #: the names of those that gave the points
     iterations: int  #: passes or steps, of the part that took the most
-    parts: dict[str, "Proof"] = field(default_factory=dict)  #: by name, such as "cat vs dog"
+    parts: dict[str, Proof] = field(default_factory=dict)  #: by name, such as "cat vs dog"
 
     @classmethod
-    def of(cls, solution: Solution) -> "Proof":
+    def of(cls, solution: Solution) -> Proof:
         return cls(
             solution.status,
             solution.primal_value,
@@ -34,7 +34,7 @@ class Proof(Printable):
         )
 
     @classmethod
-    def of_all(cls, parts: dict[str, "Proof"]) -> "Proof":
+    def of_all(cls, parts: dict[str, Proof]) -> Proof:
         proofs = list(parts.values())
         if len(proofs) == 1:
             return proofs[0]
@@ -49,7 +49,7 @@ class Proof(Printable):
         )
         return whole.withdrawn() if any(p.status == "modified" for p in proofs) else whole
 
-    def withdrawn(self) -> "Proof":
+    def withdrawn(self) -> Proof:
         """For a model that was changed. Its P is unknown, but D is still a bound on P*."""
         return replace(self, status="modified", primal_value=math.nan, relative_gap=math.nan)
 

@@ -33,7 +33,7 @@ def read_arrays(path: FilePath, content: bytes) -> Arrays:
             require_size(path, sum(item.file_size for item in members))
             names = {item.filename.removesuffix(".npy"): item for item in members}
             return {k: _array(path, k, archive.open(v), v.file_size) for k, v in names.items()}
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # zipfile, its decompressors and NumPy raise a dozen kinds
         raise InputError(f"{path} is damaged or cut short: {error}") from error

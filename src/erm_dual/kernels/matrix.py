@@ -90,7 +90,7 @@ class KernelMatrix:
             _complete(out, held, new, fresh)
         return out
 
-    def subset(self, rows: Indices, budget: float) -> "KernelMatrix":
+    def subset(self, rows: Indices, budget: float) -> KernelMatrix:
         """K[rows][:, rows] of a symmetric K, with a cache of its own."""
         points = self.A.take(rows)
         return KernelMatrix(self.kernel, points, points, budget)

@@ -26,7 +26,7 @@ class Points:
         self.is_sparse = rows.indices is not None
 
     @classmethod
-    def exactly(cls, X: Matrix) -> "Points":
+    def exactly(cls, X: Matrix) -> Points:
         """A copy of X, in the storage that it has."""
         if isinstance(X, np.ndarray):
             return cls(Rows(np.array(X, np.float64, order="C").reshape(-1), None, None, X.shape[1]))
@@ -35,7 +35,7 @@ class Points:
         return cls(Rows(X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64), X.shape[1]))
 
     @classmethod
-    def of(cls, X: Matrix, like: "Points | None" = None, centre: bool = False) -> "Points":
+    def of(cls, X: Matrix, like: Points | None = None, centre: bool = False) -> Points:
         """`centre` moves the origin to the median, which also makes scaled indicators sparse."""
         (n, d), origin = X.shape, None if like is None else like.origin
         if not isinstance(X, np.ndarray):
@@ -71,7 +71,7 @@ class Points:
             return sp.csr_array((X.values, X.indices, X.indptr), (len(self), X.width))
         return X.values.reshape(-1, X.width)
 
-    def take(self, index: Indices | slice) -> "Points":
+    def take(self, index: Indices | slice) -> Points:
         if not self.is_sparse:
             return Points(self.rows._replace(values=self.matrix[index].reshape(-1)), self.origin)
         index = np.arange(*index.indices(len(self))) if isinstance(index, slice) else index
@@ -85,7 +85,7 @@ class Points:
     def _columns(self) -> strips.Columns:
         return strips.Columns(*strips.transposed(self.rows, len(self)))
 
-    def inner_products(self, other: "Points", out: Floats) -> None:
+    def inner_products(self, other: Points, out: Floats) -> None:
         """out_ij = a_i' b_j."""
         if self.is_sparse or (self.rows.width <= _SHORT and min(out.shape) >= LANES):
             strips.products(self.rows, other._columns, out)
@@ -104,7 +104,7 @@ class Texts(Points):
     def matrix(self) -> Matrix:
         return self._texts.tolist()
 
-    def take(self, index: Indices | slice) -> "Texts":
+    def take(self, index: Indices | slice) -> Texts:
         return Texts(self._texts[index])
 
 

@@ -46,7 +46,7 @@ class Program(_Statement):
         self.form = form
 
     @cached_property
-    def _formulation(self) -> "Formulation":
+    def _formulation(self) -> Formulation:
         from erm_dual.modeling.formulations import FORMULATIONS  # printing needs no cvxpy
 
         return FORMULATIONS[self.form](self._linear.problem, self.problem.scale)

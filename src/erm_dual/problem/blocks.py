@@ -31,5 +31,5 @@ class Largest:
 
     value: float
 
-    def __add__(self, other: "Largest") -> "Largest":
+    def __add__(self, other: Largest) -> Largest:
         return Largest(max(self.value, other.value))

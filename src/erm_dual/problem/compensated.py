@@ -21,7 +21,7 @@ class Compensated:
     high: Any
     low: Any = 0.0
 
-    def __add__(self, other: "Compensated") -> "Compensated":
+    def __add__(self, other: Compensated) -> Compensated:
         high = self.high + other.high
         part = high - self.high
         error = (self.high - (high - part)) + (other.high - part)

@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Callable
 from functools import cached_property, reduce, update_wrapper
 from itertools import pairwise
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,9 +17,6 @@ from erm_dual.compiled.threads import run_all, shares
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel
 from erm_dual.problem import checks, products
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 #: Visiting a row costs about as much as reading this many entries of it.
 ROW_COST = 8
@@ -58,7 +55,7 @@ class Design:
                 cuts[k] = bisect(range(self.n), share, key=lambda i: int(indptr[i]) + ROW_COST * i)
         return list(pairwise(cuts))
 
-    def map(self, kernel: Callable[..., R], *arguments: Any) -> list[R]:
+    def map[R](self, kernel: Callable[..., R], *arguments: Any) -> list[R]:
         """kernel(rows, first, last, *arguments) over all the rows, in parallel."""
         parts = self.split()
         if len(parts) == 1:
@@ -96,7 +93,7 @@ class Design:
         self.map(products.fill_square_norms, out)
         return out
 
-    def subset(self, rows: Indices) -> "Design":
+    def subset(self, rows: Indices) -> Design:
         """These rows, in increasing order, packed together."""
         if len(rows) == self.n:
             return self
@@ -104,7 +101,7 @@ class Design:
             self.matrix[rows] if self.is_sparse else self.matrix.take(rows, 0), self.rows.centre
         )
 
-    def columns(self, columns: Indices) -> "Design":
+    def columns(self, columns: Indices) -> Design:
         """These columns, in increasing order, packed together."""
         if len(columns) == self.d:
             return self
@@ -121,7 +118,7 @@ class Design:
         return np.subtract(self.matrix[rows], centre, dtype=np.float64)
 
 
-class by_design(Generic[P, R]):
+class by_design[**P, R]:
     """A function of a problem, for which a kind of design can register a version of its own."""
 
     def __init__(self, default: Callable[P, R]) -> None:

@@ -56,7 +56,7 @@ class Expansion:
         lengths = np.sqrt(kernel.diagonal(self._points))
         errors = EPS * kernel.degree * lengths.max() * (abs(coef) @ lengths)
         sample = self._by_kernel(rows[:: 1 + len(lengths) // 32])
-        if not any(map(cancels, sample, errors)):
+        if not any(map(cancels, sample, errors, strict=True)):
             return None
         monomials = few_monomials(kernel, int(np.diff(coef.indptr).max()), rows.shape[1])
         if monomials is None:

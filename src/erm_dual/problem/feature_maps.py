@@ -45,7 +45,7 @@ class Monomials(NamedTuple):
     unit: float  #: X is first multiplied by this power of two, so that no product overflows
 
     @classmethod
-    def of(cls, kernel: Polynomial, d: int) -> "Monomials":
+    def of(cls, kernel: Polynomial, d: int) -> Monomials:
         degree, root = int(kernel.degree), math.sqrt(float(kernel.gamma))
         unit = 2.0 ** round(math.log2(root))
         # For each monomial of the last degree: its last column, that column's power, and the
@@ -86,7 +86,7 @@ class FeatureMap:
         self.roundings = 1 + degree
 
     @classmethod
-    def of(cls, kernel: Kernel, data: Design) -> "FeatureMap | None":
+    def of(cls, kernel: Kernel, data: Design) -> FeatureMap | None:
         if isinstance(kernel, Linear):
             return cls(data)
         monomials = few_monomials(kernel, data.n, data.d)

@@ -60,7 +60,7 @@ class Combinations(NamedTuple):
 
     def whitening(
         self, problem: Problem, weights: Weights, *vectors: Floats, largest: float = _LARGE_TERMS
-    ) -> "_Whitening":
+    ) -> _Whitening:
         """For the rows' shares of S, times their `weights`."""
 
         def job(block: Problem, first: int, *vectors: Floats) -> tuple[_Triangle]:
@@ -104,7 +104,7 @@ class _Triangle:
     R: Floats
     squares: Floats  #: the sum of squares of each column's terms
 
-    def __add__(self, other: "_Triangle") -> "_Triangle":
+    def __add__(self, other: _Triangle) -> _Triangle:
         return _Triangle(_triangle_of(np.vstack([self.R, other.R])), self.squares + other.squares)
 
     def whitening(self) -> _Whitening:

@@ -46,7 +46,7 @@ class Gram(Design):
         self._last: tuple[Floats, Floats, float] | None = None  # c, K c, and the sum of its terms
 
     @classmethod
-    def checked(cls, data: Design, kernel: Kernel) -> "Gram":
+    def checked(cls, data: Design, kernel: Kernel) -> Gram:
         """A proof needs one symmetric K, so mirror entries that differ give way to their mean."""
         if not isinstance(kernel, Precomputed):  # models take their rows from it, perhaps later
             data = Design(data.matrix.copy())
@@ -70,7 +70,7 @@ class Gram(Design):
         """What each K_ii lacks for K to be definite."""
         return self.deficit * rounded_sizes(self.diagonal)
 
-    def remembering(self, budget: float) -> "Gram":
+    def remembering(self, budget: float) -> Gram:
         """A copy for one solve. It caches rows, and gets each product by updating the last one.
 
         Solver and certificate share it, but only its own arithmetic ever writes to it.
@@ -152,7 +152,7 @@ class Gram(Design):
         K = self.values
         return KernelMatrix(K.kernel, K.A.take(rows), K.B).toarray()
 
-    def subset(self, rows: Indices) -> "Gram":
+    def subset(self, rows: Indices) -> Gram:
         """K over these rows and the same columns."""
         if isinstance(self.kernel, Precomputed):
             return Gram(Design(self.values.square(rows)), self.kernel, self.deficit)

@@ -108,7 +108,7 @@ class Dense(Metric):
         self.smallest_pivot = float((root.diagonal() ** 2).min())
 
     @classmethod
-    def factored(cls, H: Floats) -> "Dense":
+    def factored(cls, H: Floats) -> Dense:
         return cls(H, scipy.linalg.cholesky(H, check_finite=False))
 
     def apply(self, w: Floats) -> Floats:

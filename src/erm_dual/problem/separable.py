@@ -114,11 +114,11 @@ class Separable:
             w = np.where(np.abs(w - kink) <= reach, kink, w)
         return w
 
-    def with_a_free_entry(self) -> "Separable":
+    def with_a_free_entry(self) -> Separable:
         ends = np.append(self.lower, -math.inf), np.append(self.upper, math.inf)
         return Separable(np.append(self.l1, 0.0), *ends)
 
-    def rescaled(self, unit: Floats | float, factor: float = 1.0) -> "Separable":
+    def rescaled(self, unit: Floats | float, factor: float = 1.0) -> Separable:
         """u -> factor * h(unit * u)."""
         return Separable(self.l1 * unit * factor, self.lower / unit, self.upper / unit)
 

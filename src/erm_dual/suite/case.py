@@ -48,7 +48,7 @@ def _with_infinities(bounds: Any) -> tuple[Any, ...]:
 class Outcome(Printable):
     """How a solver fared on one case."""
 
-    case: "Case"
+    case: Case
     status: Status
     reason: str = ""
     result: Certification | None = None  #: if there was an answer to certify

@@ -35,7 +35,7 @@ def _files(case: Case) -> dict[str, str]:
     data = case.data
     files = {
         ".json": case.to_json(about=case.about, expect=case.expect),
-        ".libsvm": "".join(map(_libsvm_line, data["y"], data["X"])),
+        ".libsvm": "".join(map(_libsvm_line, data["y"], data["X"], strict=True)),
     }
     if "sample_weight" in data:
         files[".weights"] = "".join(f"{weight!r}\n" for weight in data["sample_weight"])

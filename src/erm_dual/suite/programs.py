@@ -92,7 +92,7 @@ def _execute(command: list[str], time_limit: float) -> tuple[str, str]:
     return fault, tail.decode(errors="replace").strip()
 
 
-def _start(command: list[str]) -> "subprocess.Popen[bytes]":
+def _start(command: list[str]) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             command,
@@ -118,7 +118,7 @@ def _describe_exit(status: int) -> str:
     return f"ended with exit status {status}" if status else ""
 
 
-def _kill_with_children(process: "subprocess.Popen[bytes]") -> None:
+def _kill_with_children(process: subprocess.Popen[bytes]) -> None:
     if sys.platform != "win32":
         with suppress(ProcessLookupError, PermissionError):  # all of them have already ended
             os.killpg(process.pid, signal.SIGKILL)

@@ -44,11 +44,11 @@ class Bracket(NamedTuple):
         """Whether the gap that was sought is proved, or else that there is no feasible point."""
         return self.is_infeasible or self.certificate.proves(self.accuracy)
 
-    def of(self, problem: Problem) -> "Bracket":
+    def of(self, problem: Problem) -> Bracket:
         """The same bracket, held with another copy of its problem."""
         return self._replace(certificate=self.certificate._replace(problem=problem))
 
-    def narrowed(self, accuracy: float) -> "Bracket":
+    def narrowed(self, accuracy: float) -> Bracket:
         """To this accuracy, unless it has that, or could not reach even its own."""
         if self.is_infeasible or not self.is_reached or self.accuracy <= max(accuracy, FINEST):
             return self
@@ -56,7 +56,7 @@ class Bracket(NamedTuple):
         return min(closer, self, key=lambda bracket: bracket.high - bracket.low)
 
     @np.errstate(all="ignore")
-    def retried(self) -> "Bracket":
+    def retried(self) -> Bracket:
         """Where rounding stopped the solve, one without its start may come closer."""
         if self.is_reached or self.time_limit not in (None, math.inf):
             return self

@@ -45,7 +45,7 @@ def solved_block(part: Part, rows: Indices, goal: float, run: Run, newton: bool)
 def _suits_float32(block: Part) -> bool:
     """Each round starts from exact scores, so the errors of its passes do not add up."""
     in_range = all(1e-10 < np.abs(sizes).max() < 1e10 for sizes in (block.diagonal, block.y))
-    return in_range and block.q.max() <= _SINGLE_Q and not block.problem.has_hard_margin
+    return in_range and float(block.q.max()) <= _SINGLE_Q and not block.problem.has_hard_margin
 
 
 def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool, is_all: bool) -> bool:

@@ -41,13 +41,13 @@ class Part:
     gram: Gram | None = None  #: if the part is the whole
 
     @classmethod
-    def whole(cls, problem: Problem, alpha: Floats, b: float) -> "Part":
+    def whole(cls, problem: Problem, alpha: Floats, b: float) -> Part:
         gram, s = problem.design, problem.sample_weight
         assert isinstance(gram, Gram)
         f = gram.scores(problem.recover(alpha))
         return cls(problem, gram.values, problem.y, s, gram.diagonal, alpha, f, b, gram=gram)
 
-    def restricted(self, rows: Indices, budget: float = 0.0) -> "Part":
+    def restricted(self, rows: Indices, budget: float = 0.0) -> Part:
         """To these rows, with a cache of `budget` bytes."""
         y, s, diagonal, alpha, f = (
             vector[rows] for vector in (self.y, self.s, self.diagonal, self.alpha, self.f)
@@ -55,7 +55,7 @@ class Part:
         K, fixed_sum = self.K.subset(rows, budget), self.imbalance - float(s.dot(alpha))
         return Part(self.problem, K, y, s, diagonal, alpha, f, self.b, fixed_sum)
 
-    def absorb(self, rows: Indices, part: "Part") -> None:
+    def absorb(self, rows: Indices, part: Part) -> None:
         """Take over the point of a part that was restricted to these rows."""
         alpha = self.alpha.copy()
         alpha[rows] = part.alpha

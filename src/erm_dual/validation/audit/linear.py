@@ -30,13 +30,11 @@ def linear_svc(estimator: Any, sample: Sample) -> Iterator[Task]:
 
 
 def logistic_regression(estimator: Any, sample: Sample) -> Iterator[Task]:
-    is_liblinear, scheme = estimator.solver == "liblinear", getattr(estimator, "multi_class", "")
-    if scheme == "multinomial" or (len(estimator.classes_) > 2 and not is_liblinear):
+    if len(estimator.classes_) > 2:
         reason = "it couples the classes. OneVsRestClassifier(LogisticRegression()) can be audited"
         raise refusal(estimator, "the multinomial loss", reason)
-    penalty = getattr(estimator, "penalty", "deprecated")
-    ratio = {"l2": 0.0, "l1": 1.0}.get(penalty, estimator.l1_ratio or 0.0)
-    if penalty is None or _strength(estimator)[0] == 0 or ratio == 1:
+    ratio, is_liblinear = estimator.l1_ratio or 0.0, estimator.solver == "liblinear"
+    if _strength(estimator)[0] == 0 or ratio == 1:
         raise refusal(estimator, "an l1 penalty" if ratio == 1 else "no penalty", _NO_QUADRATIC)
     splits = _by_class(estimator, sample, sample.weights)
     return _by_C(estimator, sample, splits, losses.Logistic(), is_liblinear, ratio)
@@ -59,10 +57,10 @@ def ridge(estimator: Any, sample: Sample) -> Iterator[Task]:
 
 
 def poisson(estimator: Any, sample: Sample) -> Iterator[Task]:
-    if estimator.alpha == 0:
-        raise refusal(estimator, "alpha=0", _NO_QUADRATIC)
+    if (ratio := estimator.l1_ratio) == 1 or estimator.alpha == 0:
+        raise refusal(estimator, f"alpha={estimator.alpha}, l1_ratio={ratio}", _NO_QUADRATIC)
     splits, strength = each_target(estimator, sample), estimator.alpha * sample.weights.sum()
-    return _tasks(estimator, sample, splits, losses.Poisson(), strength, "that is alpha")
+    return _tasks(estimator, sample, splits, losses.Poisson(), strength, "that is alpha", ratio)
 
 
 def sgd(estimator: Any, sample: Sample) -> Iterator[Task]:
@@ -122,8 +120,8 @@ def _by_C(
 
 
 def _strength(estimator: Any) -> tuple[float, str]:
-    """From scikit-learn 1.10 on, LogisticRegression takes alpha = 1 / C unless it is given C."""
-    C = getattr(estimator, "C", "deprecated")
+    """LogisticRegression takes alpha = 1 / C, unless it is given the deprecated C."""
+    C = estimator.C
     return (estimator.alpha, "that is alpha / S") if C == "deprecated" else (1 / float(C), BY_C)
 
 
