@@ -93,6 +93,7 @@ class ExactProblem:
     l1: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    offset: np.ndarray | None = None
 
     @cached_property
     def _rows(self):
@@ -101,8 +102,12 @@ class ExactProblem:
         s = exactly(self.s[used])
         return exactly(np.hstack([self.X, ones])[used]), exactly(self.y[used]), s / s.sum()
 
+    @cached_property
+    def _offset(self):
+        return (0 * self.y if self.offset is None else self.offset)[self.s > 0]
+
     def scores(self, point):
-        return self._rows[0] @ exactly(point)
+        return self._rows[0] @ exactly(point) + exactly(self._offset)
 
     def penalty(self, point):
         w = exactly(point)[:-1]
@@ -146,7 +151,7 @@ class ExactProblem:
         both = np.vstack([A * exactly(np.sqrt(shares))[:, None], exactly(self.lam**0.5 * root)])
         T = _whitening(both, cutoff) * Fraction(unit)
         u = cp.Variable(d + 1)
-        z, w = (A @ T).astype(float) @ u, T[:d].astype(float) @ u
+        z, w = (A @ T).astype(float) @ u + self._offset, T[:d].astype(float) @ u
         limits = [w[j] >= self.lower[j] for j in np.flatnonzero(self.lower > -np.inf)]
         limits += [w[j] <= self.upper[j] for j in np.flatnonzero(self.upper < np.inf)]
         limits += [cp.multiply(y, z) >= 1 + 1e-9] * (self.loss == "hard_margin")

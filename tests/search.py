@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import dask.array as da
@@ -36,7 +37,7 @@ def _pick(rng, *choices):
 
 
 def _columns(rng, n, d):
-    """On a binary grid, so that sums and offsets of columns are exact. Also what was drawn."""
+    """On a binary grid, so that sums and shifts of columns are exact. Also what was drawn."""
     X = np.round(rng.normal(size=(n, d)) * (grid := _pick(rng, 2, 1024, 1024))) / grid
     kind = _pick(rng, *["plain"] * 4, "one-hot", "copy", "sum", "constant", "rounded", "close")
     if d < 3:
@@ -74,14 +75,27 @@ def _root_of_H(rng, d):
     return np.diag(1.0 * (rng.random(d) < {"some free": 0.5, "all free": 0}.get(kind, 1)))
 
 
-def draw(seed):
+def draw(seed, is_varied=True):
+    """A quarter of the varied problems have lam = 0, and a quarter have offsets."""
+    (exact, *facts), rng = _draw(seed), np.random.default_rng([seed, 2])
+    if is_varied and rng.random() < 0.25:
+        exact = replace(exact, lam=0.0)
+    if is_varied and rng.random() < 0.25:
+        is_residual = exact.loss not in (*CLASSIFICATION, "poisson")
+        size = (exact.y.std() if is_residual else 1.0) * _pick(rng, 0.01, 1, 1, 3)
+        offset = size * (rng.normal(size=len(exact.y)) + _pick(rng, 0, 0, 2))
+        exact = replace(exact, offset=_pick(rng, offset, offset, np.round(offset)))
+    return Draw(exact, *facts)
+
+
+def _draw(seed):
     rng = np.random.default_rng(seed)
     loss, n, d = LOSSES[seed % len(LOSSES)], _pick(rng, 8, 20, 20, 50), _pick(rng, 1, 2, 3, 5, 8)
     X, kind = _columns(rng, n, d)
-    y, offset = _targets(rng, loss, X), 0.0
+    y, mean = _targets(rng, loss, X), 0.0
     if kind not in ("rounded", "close") and rng.random() < 0.5:
-        offset = _pick(rng, 1e2, 1e4, 1e6, 1.7e9, 1e12)
-        X = X + np.round(offset * _pick(rng, 1, rng.uniform(-1, 1, d), rng.random(d) < 0.5))
+        mean = _pick(rng, 1e2, 1e4, 1e6, 1.7e9, 1e12)
+        X = X + np.round(mean * _pick(rng, 1, rng.uniform(-1, 1, d), rng.random(d) < 0.5))
     if rng.random() < 0.3:
         X = X * 2.0 ** rng.integers(-10, 11, d)
     none = np.full(d, np.inf)
@@ -95,8 +109,8 @@ def draw(seed):
     s = _pick(rng, np.ones(n), np.ones(n), rng.uniform(0.1, 3, n) * (np.arange(n) % 7 < 6))
     lam, intercept = 10 ** rng.uniform(-5, 1), bool(rng.random() < 0.7)
     exact = ExactProblem(X, 1.0 * y, loss, lam, intercept, s, _root_of_H(rng, d), l1, lower, upper)
-    ambiguity = 1e-12 * (kind == "rounded") + 1e-2 * (offset == 1e12)
-    return Draw(exact, offset <= 1e6 and kind != "close", ambiguity)
+    ambiguity = 1e-12 * (kind == "rounded") + 1e-2 * (mean == 1e12)
+    return Draw(exact, mean <= 1e6 and kind != "close", ambiguity)
 
 
 def stated(exact, storage=np.asarray):
@@ -107,6 +121,7 @@ def stated(exact, storage=np.asarray):
         lam=exact.lam,
         intercept=exact.intercept,
         sample_weight=exact.s,
+        offset=exact.offset,
         H=exact.root.T @ exact.root,
         l1=exact.l1,
         bounds=(exact.lower, exact.upper),
@@ -188,9 +203,9 @@ def _can_be_held(exact, point, optimum):
     return bool((np.abs(exact.X) @ point[:-1] + point[-1]).max() <= 16 * np.abs(exact.y).mean())
 
 
-def trial(seed):
+def trial(seed, is_varied=True):
     """Solve with default settings and in one other way, and certify an answer."""
-    (exact, is_ordinary, ambiguity), rng = draw(seed), np.random.default_rng([seed, 1])
+    (exact, is_ordinary, ambiguity), rng = draw(seed, is_varied), np.random.default_rng([seed, 1])
     try:
         problem = stated(exact)
     except ed.InputError as error:

@@ -49,6 +49,9 @@ BINARY = [
     lm.LogisticRegression(C=0.3, l1_ratio=0.6, solver="saga", random_state=0, **TIGHT),
     lm.SGDClassifier("log_loss", penalty="elasticnet", **SGD),
     lm.LogisticRegression(C=0.3, **TIGHT),
+    lm.LogisticRegression(alpha=0.0, **TIGHT),
+    lm.LogisticRegression(alpha=3.0, l1_ratio=1.0, solver="saga", random_state=0, **TIGHT),
+    svm.LinearSVC(C=0.3, penalty="l1", random_state=0, **TIGHT),
     lm.LogisticRegression(alpha=3.0, l1_ratio=0.4, **TIGHT),
     lm.LogisticRegression(C=0.3, solver="liblinear", intercept_scaling=0.5, **TIGHT),
     lm.LogisticRegression(solver="liblinear", **TIGHT),
@@ -61,6 +64,9 @@ REGRESSORS = [
     svm.SVR(C=0.3, kernel="linear", tol=1e-9),
     lm.Ridge(7.0, solver="lsqr", **TIGHT),
     lm.Ridge(7.0, fit_intercept=False, solver="sparse_cg", **TIGHT),
+    lm.Lasso(0.05, **TIGHT),
+    lm.ElasticNet(0.05, l1_ratio=0.3, positive=True, fit_intercept=False, **TIGHT),
+    lm.PoissonRegressor(alpha=0.0, **TIGHT),
     lm.PoissonRegressor(alpha=0.3, **TIGHT),
     lm.PoissonRegressor(alpha=0.3, l1_ratio=0.4, **TIGHT),
     *(
@@ -316,18 +322,32 @@ def test_forgotten_weights_show():
 
 
 @pytest.mark.parametrize(
+    "estimator",
+    [
+        lm.LinearRegression(),
+        lm.LinearRegression(positive=True),
+        lm.Ridge(0.0),
+        lm.QuantileRegressor(quantile=0.8, alpha=0.02),
+        lm.QuantileRegressor(alpha=0, fit_intercept=False),
+    ],
+    ids=short,
+)
+def test_direct_solvers_without_a_quadratic_penalty(estimator):
+    model = clone(estimator).fit(X, TARGETS, sample_weight=WEIGHTS)
+    assert ed.audit(model, X, TARGETS, WEIGHTS, 1e-8).verdict == "pass"
+    assert ed.audit(model, X, TARGETS, tol=1e-8).verdict == "fail"
+
+
+@pytest.mark.parametrize(
     ("estimator", "y", "words"),
     [
         (lm.LogisticRegression(), FOUR, "multinomial"),
-        (lm.LogisticRegression(C=np.inf), TWO, "no penalty"),
         (svm.NuSVC(), TWO, "NuSVC: a nu-SVM"),
         (svm.NuSVR(), TARGETS, "NuSVR: a nu-SVM"),
         (svm.SVC(kernel="sigmoid"), TWO, "sigmoid"),
         (svm.LinearSVC(multi_class="crammer_singer"), FOUR, "crammer_singer"),
-        (svm.LinearSVC(penalty="l1"), TWO, "penalty='l1'"),
         (lm.SGDClassifier(early_stopping=True), TWO, "early_stopping"),
         (lm.SGDClassifier("perceptron"), TWO, "perceptron"),
-        (lm.Ridge(0.0), TARGETS, "alpha=0"),
         (lm.RidgeCV(), TARGETS, "RidgeCV"),
         (make_pipeline(TargetEncoder(), lm.Ridge()), TARGETS, "TargetEncoder"),
     ],

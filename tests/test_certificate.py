@@ -7,7 +7,7 @@ from reference import assert_proved
 from routes import Offers
 
 import erm_dual as ed
-from erm_dual.certificate.evaluation import certificate_at
+from erm_dual.certificate.bounds import certificate_at
 from erm_dual.certificate.kkt import kkt_residuals
 
 

@@ -27,7 +27,7 @@ from erm_dual.backends.conic import installed_solvers
 from erm_dual.compiled.intrinsics import call
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.threads import run_all, stop_if_abandoned, using_threads
-from erm_dual.problem import products
+from erm_dual.sources import products
 
 PATIENCE = 120  # seconds, after which something hangs
 forks = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere libraries forbid a fork")

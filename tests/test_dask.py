@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from reference import LOSSES, assert_proved
 
 import erm_dual as ed
-from erm_dual.chunked import risk
+from erm_dual.backends.chunked import risk
 
 ROWS = (70, 0, 1, 120, 9)
 

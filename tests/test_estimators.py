@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import erm_dual as ed
 from erm_dual import ERMClassifier, ERMRegressor
 from erm_dual.estimators import cores, sharing
-from erm_dual.problem.design import as_design
+from erm_dual.sources.design import as_design
 
 WINE_X, WINE_Y = datasets.load_wine(return_X_y=True)
 WINE_X = standardized(WINE_X)

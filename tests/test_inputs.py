@@ -198,17 +198,14 @@ BAD = [
     ({"y": changed(["a", "b"] * 30, 9, None)}, "y has missing labels"),
     ({"y": ["a", np.nan] * 30}, "y has missing labels"),
     ({"loss": ed.losses.Hinge}, r"loss must be an instance, such as Hinge\(\)"),
-    ({"lam": 10**400}, "lam must be a positive finite"),
+    ({"lam": 10**400}, "lam must be a finite number"),
     ({"y": ["a", "b"] * 30, "loss": "squared"}, "y must hold real numbers"),
     ({"y": np.ones(60), "intercept": True}, "y has only one class"),
     ({"sample_weight": y > 0, "intercept": True}, "only one class has positive sample weight"),
     ({"loss": "poisson"}, "y has a negative count"),
     ({"loss": "poisson", "y": 0 * y, "intercept": True}, "every count is zero"),
     ({"loss": "hing"}, "loss='hing' is unknown; choose one of: hinge"),
-    *(
-        ({"lam": bad}, "lam must be a positive finite")
-        for bad in (0, -1, np.nan, np.inf, "1", True)
-    ),
+    *(({"lam": bad}, "lam must be a finite number") for bad in (-1, np.nan, np.inf, "1", True)),
     ({"lam": 1e-320}, "too extreme"),
     ({"lam": None, "C": 0}, "C must be a positive"),
     ({"C": 1}, "exactly one of lam and C, but both"),

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import erm_dual as ed
 from erm_dual import ERMClassifier, ERMRegressor
 from erm_dual.estimators import classifier, cores, sharing
-from erm_dual.problem.design import as_design
+from erm_dual.sources.design import as_design
 
 DIGITS, LABELS = datasets.load_digits(n_class=4, return_X_y=True)
 X, y, NEW = DIGITS[:260] / 16, LABELS[:260], DIGITS[260:360] / 16

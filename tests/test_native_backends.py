@@ -232,6 +232,6 @@ def test_a_path_takes_fewer_steps_than_cold_solves(loss):
 def test_a_path_checks_its_lams():
     problem = stated(*random_data("hinge"), "hinge", 1.0)
     assert ed.path(problem, []) == []
-    for lams, message in ((0.1, "lams must be a sequence"), ([1, -1], "lam must be a positive")):
+    for lams, message in ((0.1, "lams must be a sequence"), ([1, -1], "lam must be a finite")):
         with pytest.raises(ed.InputError, match=message):
             ed.path(problem, lams)

@@ -263,7 +263,7 @@ def test_programs_paths_and_the_lagrangian(name):
         assert_proved(solution, X, y, "huber", lam, s, **PENALTIES[name])
     point = {"intercept": solution.intercept, "multipliers": solution.multipliers}
     assert ed.lagrangian(problem).value(solution.w, **point) == pytest.approx(optimum, rel=2e-6)
-    assert ("penalty_slackness" in solution.kkt) == (problem.separable is not None)
+    assert ("penalty_slackness" in solution.kkt) == (problem.penalty.separable is not None)
 
 
 @pytest.mark.parametrize("tol", [1e-2, 6.5e-4, 1e-6])

@@ -13,8 +13,8 @@ from sklearn.svm import SVC
 
 import erm_dual as ed
 from erm_dual.kernels import Polynomial
-from erm_dual.problem.design import Design
-from erm_dual.problem.feature_maps import FeatureMap
+from erm_dual.sources.design import Design
+from erm_dual.sources.feature_maps import FeatureMap
 
 
 def raw_data(loss, n=120):

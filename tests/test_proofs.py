@@ -123,5 +123,5 @@ def test_a_wrong_conjugate_is_named():
     ],
 )
 def test_rare_problems_of_the_long_search(seed, status):
-    outcome = search.trial(seed)
+    outcome = search.trial(seed, is_varied=False)
     assert (outcome.faults, outcome.status) == ([], status)

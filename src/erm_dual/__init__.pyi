@@ -6,7 +6,7 @@ from .backends.conic import Conic as Conic
 from .backends.protocol import Backend as Backend
 from .backends.protocol import Run as Run
 from .backends.sdca import SDCA as SDCA
-from .certificate.judge import Candidate as Candidate
+from .canonical import Candidate as Candidate
 from .comparison import compare as compare
 from .errors import Error as Error
 from .errors import InputError as InputError

@@ -10,16 +10,18 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, Matrix, is_chunked, lazy_array, sparse_if_stored_so
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.losses import Loss
-from erm_dual.problem import Problem, checks
-from erm_dual.problem.design import as_design, as_rows, require_matrix
-from erm_dual.problem.expansion import Expansion
-from erm_dual.problem.feature_maps import FeatureMap
-from erm_dual.problem.gram import Gram
+from erm_dual.problem import Problem
+from erm_dual.problem.reading import paired
+from erm_dual.sources.design import as_design, as_rows, require_matrix
+from erm_dual.sources.expansion import Expansion
+from erm_dual.sources.feature_maps import FeatureMap
+from erm_dual.sources.gram import Gram
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +57,10 @@ class Model:
         """How many a new row must have."""
         return len(self.weights) if self.rows is None else int(self.rows.shape[1])
 
-    def decision_function(self, X: Any) -> Floats:
-        """The scores f(x). A data frame's columns are matched by name."""
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+        """The scores f(x) + offset. A data frame's columns are matched by name."""
         if is_chunked(X):
-            return self._by_blocks(self.decision_function, X, np.dtype(float))
+            return self._by_blocks(self.decision_function, X, offset, np.dtype(float))
         X = sparse_if_stored_so(self._by_name(X))
         if self.kernel is not None and (texts := self.kernel.texts(X)) is not None:
             X = texts
@@ -72,7 +74,7 @@ class Model:
             )
         threads = using_threads(default_threads(), X.size if self.rows is None else math.inf)
         with threads, np.errstate(all="ignore"):
-            return finite_scores(self._scores(X), X)
+            return plus_offset(finite_scores(self._scores(X), X), offset)
 
     def _by_name(self, X: Any) -> Any:
         names = self.feature_names
@@ -90,22 +92,21 @@ class Model:
             return np.asarray(X @ self.weights + self.intercept)  # as data frames are: no copy
         return as_design(X, checked=False).scores(self.weights, self.intercept)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
         if is_chunked(X):
             kind = np.dtype(float) if self.classes is None else self.classes.dtype
-            return self._by_blocks(self.predict, X, kind)
-        return self.prediction(self.decision_function(X))
+            return self._by_blocks(self.predict, X, offset, kind)
+        return self.prediction(self.decision_function(X, offset))
 
-    def _by_blocks(self, method: Callable[[Any], Any], X: Any, kind: np.dtype[Any]) -> NDArray[Any]:
+    def _by_blocks(
+        self, method: Callable[..., Any], X: Any, offset: Any, kind: np.dtype[Any]
+    ) -> NDArray[Any]:
         """A lazy Dask array, for a Dask array of rows."""
+        X, offset = (X, None) if offset is None else paired(X, offset=offset)
         X = lazy_array(self._by_name(X))
         if X.ndim != 2 or X.shape[1] != self.columns:
             raise InputError(f"X has shape {X.shape}, but the problem had {self.columns} columns")
-        nothing = np.empty(0, kind)
-        lazy: NDArray[Any] = X.rechunk({1: -1}).map_blocks(
-            partial(on_block, method, nothing), drop_axis=1, meta=nothing
-        )
-        return lazy
+        return lazily(method, np.empty(0, kind), X.rechunk({1: -1}), offset)
 
     def prediction(self, scores: Floats) -> NDArray[Any]:
         """Labels for a classification loss, the mean count for Poisson, else the scores."""
@@ -128,9 +129,29 @@ def finite_scores(scores: Floats, X: Matrix) -> Floats:
     return scores
 
 
-def on_block(method: Callable[[Any], Any], nothing: Any, rows: Any, block_id: Any = None) -> Any:
+def plus_offset(scores: Floats, offset: Any) -> Floats:
+    return scores if offset is None else scores + checks.vector("offset", offset, len(scores))
+
+
+def lazily(method: Callable[..., Any], nothing: Any, X: Any, offset: Any) -> NDArray[Any]:
+    """method(rows, offset) on each block of a Dask array. `nothing` is its result for no rows."""
+    from erm_dual.chunked.design import ChunkedDesign, known_shape  # Dask is an extra
+
+    offsets = []
+    if offset is not None:
+        X = known_shape(X)
+        offsets = [ChunkedDesign(X).aligned(offset, "offset")[:, None]]
+    shape = {"drop_axis": 1} if nothing.ndim == 1 else {"chunks": (X.chunks[0], nothing.shape[1])}
+    task = partial(_on_block, method, nothing)
+    lazy: NDArray[Any] = X.map_blocks(task, *offsets, meta=nothing, **shape)
+    return lazy
+
+
+def _on_block(
+    method: Callable[..., Any], nothing: Any, rows: Any, offset: Any = None, block_id: Any = None
+) -> Any:
     """A Dask task. Blocks may not know their lengths, so an error's row counts from its block's."""
     try:
-        return method(rows) if rows.shape[0] else nothing
+        return method(rows, offset) if rows.shape[0] else nothing
     except InputError as error:
         raise InputError(f"within block {block_id[0]} of X: {error}") from None

@@ -17,7 +17,6 @@ from erm_dual.files.saved import SavedSolution
 from erm_dual.files.streams import FilePath
 from erm_dual.model import Model
 from erm_dual.problem import Problem
-from erm_dual.problem.free_scores import dependent_columns
 from erm_dual.text import Printable, table
 
 Status = Literal["optimal", "infeasible", "not_converged"]
@@ -44,16 +43,16 @@ class Solution(Printable):
     """
 
     status: Status  #: "optimal" or "infeasible" if that is proved, else "not_converged"
+    problem: Problem
     certificate: Certificate
     tol: float  #: the relative gap that was asked for
     backend: str  #: the backend that produced the last point
+    #: The backend's variants and fallbacks that were in use for that point, or "" for none.
+    method: str
+    iterations: int  #: how many that backend had made by then
     history: list[Record]  #: the backend's estimates and each certified point, in order
     witness: Witness | None  #: the proof, if the status is "infeasible"
     _screened: Indices  # rows whose optimal multiplier is proved to be 0
-
-    @property
-    def problem(self) -> Problem:
-        return self.certificate.problem
 
     @property
     def w(self) -> Floats | None:
@@ -119,7 +118,7 @@ class Solution(Printable):
     def dependent_columns(self) -> Indices:
         """The unpenalized columns that are dependent to within rounding, and were treated so."""
         with using_threads(default_threads(), self.problem.design.work):
-            return dependent_columns(self.problem)
+            return self.problem.free.dependent_columns(self.problem)
 
     @cached_property
     def multipliers(self) -> dict[str, Floats]:
@@ -134,13 +133,13 @@ class Solution(Printable):
             raise Error("the problem is infeasible, so there is no model; see the witness")
         return Model.of(self.problem, self.certificate.primal.w, self.intercept)
 
-    def decision_function(self, X: Any) -> Floats:
-        """The scores of new rows. A data frame's columns are matched by name."""
-        return self.model.decision_function(X)
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+        """The scores of new rows, plus any offsets. A data frame's columns are matched by name."""
+        return self.model.decision_function(X, offset)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """Labels for a classification loss, the mean count for Poisson, else the scores."""
-        return self.model.predict(X)
+        return self.model.predict(X, offset)
 
     def save(self, path: FilePath) -> None:
         """Write this solution, without its training data, to a file that `load` reads."""

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.newton.backend import newton
 from erm_dual.backends.newton.hessian import factoring_cost
+from erm_dual.backends.newton.state import SolverState
 from erm_dual.backends.newton.systems import costs
 from erm_dual.backends.newton.working_set import STEP_OVERHEAD
-from erm_dual.backends.protocol import Backend, Run
+from erm_dual.backends.protocol import FormBackend, Run
 from erm_dual.backends.sdca import SDCA
 from erm_dual.backends.sdca.plain import PlainAscent
 from erm_dual.backends.substitutions import suits_row_space
-from erm_dual.certificate.judge import Candidate
-from erm_dual.problem import Problem
+from erm_dual.canonical import Candidate, CanonicalForm
 
 #: Where Newton costs more passes than this, a few of SDCA cost little, and beat any forecast.
 _DEAR = 30
@@ -28,34 +28,38 @@ _CONIC_CELLS = 200_000
 
 @dataclass(frozen=True)
 class Auto:
+    state: SolverState | None = None
+
     name = "auto"
 
-    def refusal(self, problem: Problem) -> str | None:
+    def refusal(self, problem: CanonicalForm) -> str | None:
         if (native := native_refusal(problem)) and (conic := _conic().refusal(problem)):
             return f"natively {native}, and otherwise {conic}"
         return None
 
-    def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        if run.start is not None and (source := run.memory.get("start from")):
-            run.reach(source, 0)
-            yield run.start  # a path's prediction, which may well be optimal
+    def candidates(self, problem: CanonicalForm, run: Run) -> Iterator[Candidate]:
+        state = self.state or SolverState()
+        if run.start is not None and state.predicted_by:
+            run.reach(state.predicted_by, 0)
+            yield from run.by("the path's prediction", [run.start])
         if not native_refusal(problem):
-            yield from self._native(problem, run)
+            yield from self._native(problem, run, state)
             # An interior-point method is the surest where the problem is nearly a linear program.
             is_small = problem.design.n * problem.design.d <= _CONIC_CELLS
             is_stopped = run.max_iter is not None or run.time_left() <= 0
-            is_worth_a_try = is_small and not (is_stopped or problem.has_definite_quadratic_penalty)
+            is_worth_a_try = is_small and not (is_stopped or problem.penalty.is_definite_quadratic)
             if not is_worth_a_try or _conic().refusal(problem):
                 return
         run.hand_over(_conic().name)
         yield from _conic().candidates(problem, run)
 
-    def _native(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+    def _native(self, problem: CanonicalForm, run: Run, state: SolverState) -> Iterator[Candidate]:
         frame, start = Frame(problem), run.start
-        forecast = _Forecast(
-            problem, run.tol, is_warm="start from" in run.memory and start is not None
-        )
-        has_gram = "row space" in run.memory  # an earlier point of this path paid for it
+        if not problem.metric.diagonal.any():  # SDCA's progress comes from the quadratic penalty
+            yield from newton(frame, run, start, state)
+            return
+        forecast = _Forecast(problem, run.tol, is_warm=state.is_on_path and start is not None)
+        has_gram = state.row_space is not None  # an earlier point of this path paid for it
         rival = forecast.newton_passes(frame.design.n)
         worth_a_try = rival > _DEAR and forecast.sdca_passes < 6 * rival
         worth_a_try &= not (forecast.gram and problem.loss.quadratic)  # that cost is certain
@@ -70,10 +74,10 @@ class Auto:
                 yield ascent.candidate()
                 return
             start = ascent.candidate() if ascent.relative_gap < 0.5 else start
-        yield from newton(frame, run, start)
+        yield from newton(frame, run, start, state)
 
 
-def _conic() -> Backend:
+def _conic() -> FormBackend:
     from erm_dual.backends.conic import Conic  # importing cvxpy takes 0.4 s
 
     return Conic("clarabel")
@@ -82,10 +86,12 @@ def _conic() -> Backend:
 class _Forecast:
     """What each method should cost, in passes of SDCA, from the shape of X and its rows' size."""
 
-    def __init__(self, problem: Problem, tol: float, is_warm: bool) -> None:
+    def __init__(self, problem: CanonicalForm, tol: float, is_warm: bool) -> None:
         self._is_warm = is_warm
         # Under l1 or bounds a step takes several solves, which matters once they are not tiny.
-        self._solves_per_step = 1 if problem.separable is None or problem.design.d < 200 else 2
+        self._solves_per_step = (
+            1 if problem.penalty.separable is None or problem.design.d < 200 else 2
+        )
         design, loss = self._design, self._loss = problem.design, problem.loss
         digits = self._digits = -math.log10(tol)
         is_entropic = loss.smooth and loss.never_flat and not loss.quadratic
@@ -93,7 +99,9 @@ class _Forecast:
         visit = (160 if is_entropic else 40) + 200 * (design.n > 100_000)
         self._pass = 2 * design.work + visit * design.n
         # A typical q is SDCA's condition number, unless X is so wide that its rows are independent.
-        self._q = design.mean_square_norm / (problem.lam * design.n * problem.metric.smallest_pivot)
+        self._q = design.mean_square_norm / (
+            problem.penalty.lam * design.n * problem.metric.smallest_pivot
+        )
         stiffness = self._q / 4 if is_entropic else self._q
         stiffness = (
             min(stiffness, 2 * design.n / design.d) if design.n < 2 * design.d else stiffness

@@ -8,15 +8,15 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from erm_dual.backends.conic_attempts import Attempts
+from erm_dual.backends.conic_attempts import Attempts, is_linear_program
 from erm_dual.backends.conic_solvers import SOLVERS
 from erm_dual.backends.protocol import Run
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import AnyForm, Candidate, CanonicalForm
+from erm_dual.canonical.features import on_features
+from erm_dual.canonical.row_data import RowData
 from erm_dual.errors import InputError, unknown_name
 from erm_dual.modeling.formulations import FORMULATIONS
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
-from erm_dual.problem.features import on_features
+from erm_dual.sources.design import Design
 
 #: Beyond these sizes a conic solver needs many minutes, or more memory than most machines have.
 MAX_ROWS, MAX_ENTRIES, MAX_RANK = 200_000, 5_000_000, 5_000
@@ -56,10 +56,10 @@ class Conic:
             )
         vars(self).update(name=self.name.lower(), options=dict(self.options))
 
-    def refusal(self, problem: Problem) -> str | None:
+    def refusal(self, problem: AnyForm) -> str | None:
         if self.name not in installed_solvers():
             return "it is not installed (erm_dual's `ecos` extra builds ECOS from source)"
-        if problem.is_chunked:
+        if not problem.design.in_memory:
             return "it needs all the rows in memory, and these are Dask input"
         design = problem.design
         if (
@@ -68,39 +68,41 @@ class Conic:
             or min(design.n, design.d) > MAX_RANK
         ):
             return (
-                f"{'X' if problem.kernel is None else 'K'} ({design.n:,} x {design.d:,},"
+                f"{'X' if isinstance(design, Design) else 'K'} ({design.n:,} x {design.d:,},"
                 f" {design.entries:,} entries) is too large for a conic solver, whose limits are"
                 f" {MAX_ROWS:,} rows, {MAX_ENTRIES:,} entries, and {MAX_RANK:,}"
                 " for the shorter side"
             )
         return _loss_refusal(self.name, self._form_for(problem), problem)
 
-    def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+    def candidates(self, problem: CanonicalForm, run: Run) -> Iterator[Candidate]:
         attempts = Attempts(self.name, self._form_for(problem), self.options, run)
         for point in attempts.points(problem):
             yield point
             if run.time_left() <= 0:
                 return
 
-    def _form_for(self, problem: Problem) -> str:
+    def _form_for(self, problem: CanonicalForm) -> str:
         """OSQP and ECOS solve a quadratic program's dual sooner than its primal."""
         if self.form is not None:
             return self.form
+        if is_linear_program(problem):
+            return "primal"
         prefers_dual = self.name in ("osqp", "ecos") and not _loss_refusal("osqp", "dual", problem)
         return "dual" if prefers_dual else "primal"
 
 
-def _loss_refusal(solver: str, form: str, problem: Problem) -> str | None:
+def _loss_refusal(solver: str, form: str, problem: CanonicalForm) -> str | None:
     key = (solver, form, type(problem.loss))
     if key not in _LOSS_REFUSALS:
         _LOSS_REFUSALS[key] = _compiling_error(solver, form, problem)
     return _LOSS_REFUSALS[key]
 
 
-def _compiling_error(solver: str, form: str, problem: Problem) -> str | None:
+def _compiling_error(solver: str, form: str, problem: CanonicalForm) -> str | None:
     """Why cvxpy cannot compile the program of two rows for the solver, if it cannot."""
     tiny = on_features(problem, Design(np.ones((2, 1))))
-    tiny = tiny._replace(y=np.ones(2), sample_weight=np.ones(2))
+    tiny = tiny._replace(rows=RowData(np.ones(2), np.ones(2), None, 2.0))
     try:
         FORMULATIONS[form](tiny, 1.0).cvxpy.get_problem_data(solver.upper())
     except NotImplementedError as missing:

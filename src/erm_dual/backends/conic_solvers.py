@@ -10,7 +10,7 @@ import numpy as np
 from erm_dual.backends.conic_limits import limit_settings
 from erm_dual.backends.exclusive import alone, pass_ctrl_c_on
 from erm_dual.backends.protocol import Run
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.errors import InputError
 from erm_dual.modeling.formulations import Formulation
 
@@ -27,6 +27,8 @@ class Solver(NamedTuple):
     steady: Sequence[Settings] = ()  #: one to take its place once it has failed
     #: By form, those to try in turn on merged rows, if the solver gains by merging.
     merged: Mapping[str, Sequence[Sequence[Settings]]] = {}
+    #: For each proximal step on a linear program, if the solver needs such steps.
+    proximal: Sequence[Settings] = ()
     takes_squares: bool = True  #: in the objective; otherwise they become cones
     #: For a solver that catches Ctrl-C itself: whether a raw result says that it did.
     was_interrupted: Callable[[Any], bool] | None = None
@@ -58,6 +60,7 @@ SOLVERS = {
         tight=_osqp(*_TIGHT_RUNGS),
         # Where all that fails, OSQP's frequent changes of rho are the usual cause.
         steady=_osqp(*_TIGHT_RUNGS, rho=1.0, adaptive_rho_tolerance=100),
+        proximal=_osqp((1e-6, 4_000), (1e-9, 15_000), adaptive_rho_interval=100),
         merged={
             "dual": [_osqp((1e-7, 5_000), (1e-9, 10_000), adaptive_rho_interval=500)],
             "primal": [

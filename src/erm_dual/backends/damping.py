@@ -5,28 +5,33 @@ It acts as a proximal term on the free directions, so it changes their path but 
 
 import numpy as np
 
-from erm_dual.arrays import Floats
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
-from erm_dual.problem.free_directions import free_columns
-from erm_dual.problem.metric import Damped, Semidefinite
+from erm_dual.arrays import Floats, Matrix
+from erm_dual.canonical import AnyForm, CanonicalForm
+from erm_dual.canonical.metric import Damped, Semidefinite
+from erm_dual.canonical.whitening import products_and_sizes
+from erm_dual.sources.design import Design
 
 
-def free_squares(problem: Problem, design: Design) -> Floats:
-    """The mean square of the scores along each free direction."""
-    A, sizes = free_columns(design, problem.metric.null)
-    return np.asarray(problem.sample_weight @ (A**2 + 1e-12 * sizes**2) / problem.total_weight)
+def free_squares(null: Matrix, design: Design, shares: Floats) -> Floats:
+    """The mean square of the scores along each direction of H's null space."""
+    if null.nnz == null.shape[1]:  # each is one column
+        return np.asarray(design.column_squares(shares)[null.indices])
+    used = np.unique(null.indices)
+    A, sizes = products_and_sizes(design.columns(used), null[used])
+    return np.asarray(shares @ (A**2 + 1e-12 * sizes**2))
 
 
-def penalized_square(problem: Problem, design: Design) -> float:
+def penalized_square(problem: CanonicalForm, design: Design) -> float:
     """A typical x' H^+ x, from a few rows."""
+    if not problem.metric.diagonal.any():
+        return 0.0
     sample = design.take(slice(None, None, 1 + design.n // 8))
     sample = sample.toarray() if design.is_sparse else sample
     return float(np.vdot(sample, problem.metric.solve(sample))) / len(sample)
 
 
-def damped(problem: Problem, squares: Floats, wanted: float) -> Problem:
+def damped[F: AnyForm](problem: F, squares: Floats, wanted: float) -> F:
     """Each free direction acts like a feature whose mean square, under H's inverse, is `wanted`."""
     H = problem.metric
     assert isinstance(H, Semidefinite)
-    return problem._replace(metric=Damped.of(H, np.where(squares > 0, squares, 1.0) / wanted))
+    return problem.with_metric(Damped.of(H, np.where(squares > 0, squares, 1.0) / wanted))

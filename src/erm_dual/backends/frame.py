@@ -3,42 +3,43 @@
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.certificate.judge import Candidate
-from erm_dual.certificate.repair import feasible_multipliers
-from erm_dual.problem import Problem
-from erm_dual.problem.centring import centred
-from erm_dual.problem.compensated import exact_dot
+from erm_dual.canonical import AnyForm, Candidate, CanonicalForm
+from erm_dual.refinement.repair import feasible_multipliers
+from erm_dual.sources.centring import centred
+from erm_dual.sources.compensated import exact_dot
 
 
-def first_intercept(problem: Problem) -> float:
-    """For a regression, the mean target's score."""
-    if not problem.intercept or problem.loss.classification:
+def first_intercept(problem: AnyForm) -> float:
+    """The b that centres the scores: for a regression, on the mean target's score."""
+    if not problem.intercept:
         return 0.0
-    return problem.loss.score_of(float(problem.sample_weight.dot(problem.y)) / problem.total_weight)
+    rows, loss = problem.rows, problem.loss
+    mean_offset = rows.offset_sum(rows.weights) / rows.total_weight
+    if loss.classification:
+        return 0.0 - mean_offset
+    return loss.score_of(float(rows.weights.dot(rows.y)) / rows.total_weight) - mean_offset
 
 
-def first_point(problem: Problem, w: Floats | None, b: float) -> Floats:
+def first_point(problem: AnyForm, w: Floats | None, b: float) -> Floats:
     """(w, b) in one vector. It takes w, or else 0, and moves that within its bounds."""
-    d, h = problem.design.d, problem.separable
+    d = problem.design.d
     point = np.zeros(d + problem.intercept)
-    point[d:] = b
-    if w is not None or h is not None:
-        point[:d] = w if h is None else h.clip(point[:d] if w is None else w)
+    point[:d], point[d:] = problem.penalty.clip(point[:d] if w is None else w), b
     return point
 
 
-def native_refusal(problem: Problem) -> str | None:
-    if problem.separable is not None and not problem.metric.is_diagonal:
+def native_refusal(problem: AnyForm) -> str | None:
+    if problem.penalty.separable is None:
+        return None
+    if not problem.metric.is_diagonal:
         return "it takes l1 and bounds only with a diagonal H"
-    if problem.is_chunked and problem.separable is not None and problem.metric.null is not None:
-        return "on Dask input it takes l1 and bounds only with a definite H"
     return None
 
 
 class Frame:
     """The problem's rows, centred if it has an intercept. Only b differs from the caller's."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: CanonicalForm) -> None:
         self.problem = problem
         self.design, self._centre = problem.design, None
         if problem.intercept:

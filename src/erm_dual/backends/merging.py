@@ -12,13 +12,13 @@ import scipy.sparse as sp
 
 from erm_dual.arrays import EPS, Floats, Indices
 from erm_dual.backends.substitutions import Substitution
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate, CanonicalForm
+from erm_dual.canonical.row_data import RowData
 from erm_dual.compiled import loss_calls
 from erm_dual.losses.base import ResidualLoss
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
+from erm_dual.sources.design import Design
 
-Solves = Callable[[Problem], Iterable[Candidate]]
+Solves = Callable[[CanonicalForm], Iterable[Candidate]]
 
 #: At first this many rows for each unknown stay single. About one for each ends on a kink.
 _SINGLES = 4
@@ -29,7 +29,9 @@ _STALLS_PER_WAY = 3
 _FEWEST_ROWS = 400
 
 
-def refinements(problem: Problem, rough: Candidate, ways: Sequence[Solves]) -> Iterator[Candidate]:
+def refinements(
+    problem: CanonicalForm, rough: Candidate, ways: Sequence[Solves]
+) -> Iterator[Candidate]:
     """Better and better points, from solving the problem with its rows merged around the best.
 
     Whenever the solver stalls on a merged problem, it gets the next of its ways to solve one.
@@ -43,7 +45,7 @@ def refinements(problem: Problem, rough: Candidate, ways: Sequence[Solves]) -> I
     for _ in range(_MOST_ROUNDS):
         if latest.w is None or 2 * singles > design.n:
             return
-        scores = design.scores(latest.w, latest.intercept)
+        scores = problem.scores(latest.w, latest.intercept)
         value = _value(problem, latest)
         misled = merged is None or _value(merged.problem, latest) < value * (1 - 1e-7)
         stalls += not misled
@@ -61,12 +63,12 @@ def refinements(problem: Problem, rough: Candidate, ways: Sequence[Solves]) -> I
             yield latest
 
 
-def _value(problem: Problem, point: Candidate) -> float:
+def _value(problem: CanonicalForm, point: Candidate) -> float:
     assert point.w is not None
-    return problem.risk(problem.design.scores(point.w, point.intercept)) + problem.penalty(point.w)
+    return problem.value(point.w, point.intercept)
 
 
-def split(problem: Problem, groups: Indices, scores: Floats, singles: int) -> Indices:
+def split(problem: CanonicalForm, groups: Indices, scores: Floats, singles: int) -> Indices:
     """Each row's new group: the rows of one share their old group, and their piece at `scores`.
 
     About `singles` rows, those nearest to a kink, are each a group of their own.
@@ -86,7 +88,7 @@ def split(problem: Problem, groups: Indices, scores: Floats, singles: int) -> In
     return new
 
 
-def with_rows_merged(groups: Indices, problem: Problem) -> Substitution:
+def with_rows_merged(groups: Indices, problem: CanonicalForm) -> Substitution:
     """One row for each group, whose members all get its multiplier."""
     weights = np.bincount(groups, problem.sample_weight)
     shares = problem.sample_weight / weights[groups]
@@ -99,4 +101,6 @@ def with_rows_merged(groups: Indices, problem: Problem) -> Substitution:
         return point if point.alpha is None else point._replace(alpha=point.alpha[groups])
 
     design = Design(means @ problem.design.take(slice(None)))
-    return Substitution(problem._replace(design=design, y=y, sample_weight=weights), restore)
+    offset = None if problem.rows.offset is None else means @ problem.rows.offset
+    rows = RowData(y, weights, offset, problem.total_weight)
+    return Substitution(problem._replace(design=design, rows=rows), restore)

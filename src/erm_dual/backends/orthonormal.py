@@ -1,24 +1,22 @@
 """Gives a backend unpenalized columns in orthonormal form, where the caller's are nearly parallel.
 
-The usual cause is an offset, as in years or Unix times, beside a constant column.
+The usual cause is a large mean, as in years or Unix times, beside a constant column.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
 from erm_dual.arrays import Matrix
-from erm_dual.backends.protocol import Backend, Run
+from erm_dual.backends.protocol import FormBackend, Run
 from erm_dual.backends.substitutions import Substitution
-from erm_dual.certificate.judge import Candidate
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
-from erm_dual.problem.factoring import as_metric
-from erm_dual.problem.free_scores import free_scores
-from erm_dual.problem.metric import Semidefinite
-from erm_dual.problem.separable import Separable
+from erm_dual.canonical import Candidate, CanonicalForm
+from erm_dual.canonical.factoring import as_metric
+from erm_dual.canonical.metric import Semidefinite
+from erm_dual.canonical.penalty import WeightPenalty
+from erm_dual.sources.design import Design
 
 #: Below this cancellation among the free columns, the solvers take them as they are.
 _HARMLESS = 1e3
@@ -28,35 +26,37 @@ _MOST_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Orthonormalized:
-    inner: Backend
+    inner: FormBackend
 
     @property
     def name(self) -> str:
         return self.inner.name
 
-    def refusal(self, problem: Problem) -> None:
+    def refusal(self, problem: CanonicalForm) -> None:
         return None
 
-    def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+    def candidates(self, problem: CanonicalForm, run: Run) -> Iterable[Candidate]:
         change = with_orthonormal_free_columns(problem)
-        if change.problem is not problem:  # a warm start's w is in the caller's coordinates
-            run.start = None
-        yield from map(change.restore, self.inner.candidates(change.problem, run))
+        if change.problem is problem:
+            return self.inner.candidates(problem, run)
+        run.start = None  # a warm start's w is in the caller's coordinates
+        points = map(change.restore, self.inner.candidates(change.problem, run))
+        return run.by("orthonormal free columns", points)
 
 
-def with_orthonormal_free_columns(problem: Problem) -> Substitution:
+def with_orthonormal_free_columns(problem: CanonicalForm) -> Substitution:
     """The free columns and the intercept become Q. The others lose their part along Q."""
-    H, h, design = problem.metric, problem.separable, problem.design
+    H, h, design = problem.metric, problem.penalty.separable, problem.design
     assert isinstance(H, Semidefinite)
     fixed = np.full(design.d, False) if h is None else h.acts_on
     is_too_large = design.is_sparse and design.n * design.d > _MOST_CELLS
     if is_too_large or (fixed.any() and not H.is_diagonal):
         return Substitution(problem)
-    Q = (found := free_scores(problem, fixed)).Q
+    Q = (found := problem.free.basis(problem, fixed)).Q
     if found.cancellation < _HARMLESS:
         return Substitution(problem)
     kept, rank = np.setdiff1d(np.arange(design.d), H.pins[~fixed[H.pins]]), len(Q.b)
-    basis, shares = Q.evaluate(design)[0], problem.sample_weight / problem.total_weight
+    basis, shares = Q.evaluate(design)[0], problem.rows.shares
     others = design.columns(kept).take(slice(None))
     along = (basis.T * shares) @ others
     X = np.hstack([others - basis @ along, basis])
@@ -69,15 +69,11 @@ def with_orthonormal_free_columns(problem: Problem) -> Substitution:
         w[kept] += u
         return Candidate(w, b, point.alpha)
 
-    zeros, far = np.zeros(rank), np.full(rank, np.inf)
     if H.is_diagonal:
-        new_H: Matrix = np.append(H.diagonal[kept], zeros)
+        new_H: Matrix = np.append(H.diagonal[kept], np.zeros(rank))
     else:
         new_H = sp.block_diag([sp.csr_array(H.matrix[kept][:, kept]), sp.csr_array((rank, rank))])
-    if h is not None:
-        pairs = (h.l1, zeros), (h.lower, -far), (h.upper, far)
-        h = Separable(*(np.append(old[kept], new) for old, new in pairs))
-    metric, new = as_metric(new_H, X.shape[1]), Design(np.ascontiguousarray(X))
-    return Substitution(
-        problem._replace(design=new, metric=metric, separable=h, intercept=False), restore
-    )
+    h = h and h.take(kept).with_free_entries(rank)
+    penalty = WeightPenalty(problem.penalty.lam, as_metric(new_H, X.shape[1]), h)
+    new = Design(np.ascontiguousarray(X))
+    return Substitution(problem._replace(design=new, penalty=penalty, intercept=False), restore)

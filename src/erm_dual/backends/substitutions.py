@@ -7,27 +7,26 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from erm_dual.arrays import EPS
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.linear_algebra import MAX_SIZE
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import AnyForm, Candidate, CanonicalForm
+from erm_dual.canonical.factoring import as_metric
+from erm_dual.canonical.features import as_linear, on_features
+from erm_dual.canonical.geometry import gram
+from erm_dual.canonical.metric import Dense, Identity
+from erm_dual.canonical.penalty import WeightPenalty
 from erm_dual.losses.base import ResidualLoss
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
-from erm_dual.problem.factoring import as_metric
-from erm_dual.problem.features import factored
-from erm_dual.problem.geometry import gram
-from erm_dual.problem.metric import Dense, Identity
+from erm_dual.sources.design import Design
 
 
 class Substitution(NamedTuple):
     """A problem that stands in for another, and the map from its points to the other's."""
 
-    problem: Problem
+    problem: CanonicalForm
     restore: Callable[[Candidate], Candidate] = lambda candidate: candidate
     unit: float = 1.0  #: the original objective is this multiple of the new one
 
-    def then(self, change: Callable[[Problem], Substitution]) -> Substitution:
+    def then(self, change: Callable[[CanonicalForm], Substitution]) -> Substitution:
         """This change and one more, with the way back through both."""
         inner = change(self.problem)
         return Substitution(
@@ -35,11 +34,9 @@ class Substitution(NamedTuple):
         )
 
 
-def without_kernel(problem: Problem) -> Substitution:
-    """On the rows of a factor of K."""
-    if problem.kernel is None:
-        return Substitution(problem)
-    features = factored(problem)
+def without_kernel(problem: AnyForm) -> Substitution:
+    """On the rows of a factor of K, if there is a kernel."""
+    features = as_linear(problem)
 
     def restore(point: Candidate) -> Candidate:
         return point if point.w is None else point._replace(w=features.coef(point.w, point.alpha))
@@ -47,7 +44,7 @@ def without_kernel(problem: Problem) -> Substitution:
     return Substitution(features.problem, restore)
 
 
-def without_unweighted_rows(problem: Problem) -> Substitution:
+def without_unweighted_rows(problem: CanonicalForm) -> Substitution:
     """Rows of weight 0 count in neither P nor D, and get alpha = 0."""
     rows = np.flatnonzero(problem.sample_weight)
     if len(rows) == problem.design.n:
@@ -60,14 +57,10 @@ def without_unweighted_rows(problem: Problem) -> Substitution:
         alpha[rows] = point.alpha
         return point._replace(alpha=alpha)
 
-    design = Design(problem.design.take(rows))
-    smaller = problem._replace(
-        design=design, y=problem.y[rows], sample_weight=problem.sample_weight[rows]
-    )
-    return Substitution(smaller, restore)
+    return Substitution(problem.take(rows), restore)
 
 
-def with_centred_rows(problem: Problem) -> Substitution:
+def with_centred_rows(problem: CanonicalForm) -> Substitution:
     """With an intercept, moving the origin changes only b."""
     frame = Frame(problem)
 
@@ -77,13 +70,16 @@ def with_centred_rows(problem: Problem) -> Substitution:
     return Substitution(problem._replace(design=frame.design), restore)
 
 
-def with_unit_targets(problem: Problem) -> Substitution:
-    """For a built-in loss of z - y: targets of size 1, and centred if there is an intercept."""
+def with_unit_targets(problem: CanonicalForm) -> Substitution:
+    """For a built-in loss of z - y: targets of size 1, which take in the offsets.
+
+    With an intercept they are also centred.
+    """
     if not (isinstance(problem.loss, ResidualLoss) and problem.loss.is_built_in):
         return Substitution(problem)
-    weights = problem.sample_weight / problem.total_weight
-    centre = float(weights @ problem.y) if problem.intercept else 0.0
-    size = float(weights @ np.abs(problem.y - centre)) or 1.0
+    shares, y = problem.rows.shares, problem.rows.minus_offset(problem.y)
+    centre = float(shares @ y) if problem.intercept else 0.0
+    size = float(shares @ np.abs(y - centre)) or 1.0
     loss, unit = problem.loss.in_units(size)
 
     def restore(point: Candidate) -> Candidate:
@@ -91,65 +87,57 @@ def with_unit_targets(problem: Problem) -> Substitution:
         alpha = None if point.alpha is None else point.alpha * (unit / size)
         return Candidate(w, point.intercept * size + centre, alpha)
 
+    rows = problem.rows._replace(y=(y - centre) / size, offset=None)
     scaled = problem._replace(
-        y=(problem.y - centre) / size,
-        loss=loss,
-        lam=problem.lam * size**2 / unit,
-        separable=problem.separable and problem.separable.rescaled(size, 1 / unit),
+        rows=rows, loss=loss, penalty=problem.penalty.rescaled(size, 1 / unit)
     )
     return Substitution(scaled, restore, unit)
 
 
-def with_lam_times(factor: float, problem: Problem) -> Substitution:
+def with_lam_times(factor: float, problem: CanonicalForm) -> Substitution:
     """A hard margin's lam only scales P and alpha, so it can take the factor."""
 
     def restore(point: Candidate) -> Candidate:
         return point if point.alpha is None else point._replace(alpha=point.alpha / factor)
 
-    separable = problem.separable and problem.separable.rescaled(1.0, factor)
-    scaled = problem._replace(lam=problem.lam * factor, separable=separable)
+    scaled = problem._replace(penalty=problem.penalty.rescaled(1.0, factor))
     return Substitution(scaled, restore, 1 / factor)
 
 
-def with_room_in_the_margin(problem: Problem, room: float) -> Substitution:
-    """A hard margin of 1 + room, where bounds forbid scaling a nearly feasible w up."""
-    h = problem.separable
-    if not problem.has_hard_margin or h is None or h.is_conic:
-        return Substitution(problem)
-
-    def restore(point: Candidate) -> Candidate:
-        if point.w is None:
-            return point
-        w = h.snapped(point.w * (1 + room), 4 * EPS * np.abs(point.w))
-        return Candidate(w, point.intercept * (1 + room), point.alpha)
-
-    return Substitution(problem._replace(separable=h.rescaled(1 + room, 1 / (1 + room))), restore)
+def with_room_in_the_margin[F: AnyForm](problem: F, room: float) -> F:
+    """A slightly wider hard margin, where bounds or offsets keep the polish from scaling a nearly
+    feasible point up. Its points need no way back.
+    """
+    rows, h = problem.rows, problem.penalty.separable
+    if not problem.has_hard_margin or (rows.offset is None and (h is None or h.is_conic)):
+        return problem
+    if rows.offset is not None:  # in proportion to what the model has to add to the offsets
+        room *= max(float((rows.required_margins * (rows.weights > 0)).max()), 0.0) or 1.0
+    return problem._replace(rows=rows._replace(offset=rows.plus_offset(-room * rows.y)))
 
 
-def with_unit_columns(problem: Problem) -> Substitution:
+def with_unit_columns(problem: CanonicalForm) -> Substitution:
     """As much of `whitened` as keeps l1, bounds and sparsity: each w_j in a unit of its own."""
-    X, H, shares = problem.design.take(slice(None)), problem.metric, problem.sample_weight
-    squares = shares @ (X * X) / problem.total_weight + problem.lam * H.diagonal
+    X, g, H = problem.design.take(slice(None)), problem.penalty, problem.metric
+    squares = problem.design.column_squares(problem.rows.shares) + g.lam * H.diagonal
     unit = 2.0 ** np.round(-0.5 * np.log2(np.where(squares > 0, squares, 1.0)))
 
     def restore(point: Candidate) -> Candidate:
         return point if point.w is None else point._replace(w=point.w * unit)
 
-    scaled = problem._replace(
-        design=Design(sp.csr_array(X * unit) if problem.design.is_sparse else X * unit),
-        metric=as_metric(
-            H.diagonal * unit**2 if H.is_diagonal else H.matrix * unit * unit[:, None], len(unit)
-        ),
-        separable=problem.separable and problem.separable.rescaled(unit),
+    H = as_metric(
+        H.diagonal * unit**2 if H.is_diagonal else H.matrix * unit * unit[:, None], len(unit)
     )
-    return Substitution(scaled, restore)
+    design = Design(sp.csr_array(X * unit) if problem.design.is_sparse else X * unit)
+    penalty = WeightPenalty(g.lam, H, g.separable and g.separable.rescaled(unit))
+    return Substitution(problem._replace(design=design, penalty=penalty), restore)
 
 
-def suits_row_space(problem: Problem) -> bool:
+def suits_row_space(problem: CanonicalForm) -> bool:
     """Whether X is dense, and so wide that an n x n stand-in pays, and w lies in its rows' span."""
     design = problem.design
     wide = 2 * design.n <= design.d and design.n <= MAX_SIZE
-    wide = wide and problem.has_definite_quadratic_penalty
+    wide = wide and problem.penalty.is_definite_quadratic
     return wide and not design.is_sparse and design.entries >= 10_000
 
 
@@ -169,11 +157,9 @@ class RowSpace:
         F[pivots - 1] = factor if rank else 0.0
         self._design = Design(F)
 
-    def substitution(self, problem: Problem) -> Substitution:
+    def substitution(self, problem: CanonicalForm) -> Substitution:
         """For any problem on the frame's data, whatever its lam."""
-        return Substitution(
-            problem._replace(design=self._design, metric=Identity(self._design.d)), self._restore
-        )
+        return Substitution(on_features(problem, self._design), self._restore)
 
     def _restore(self, point: Candidate) -> Candidate:
         frame, c = self.frame, np.zeros(self._design.n)
@@ -183,7 +169,7 @@ class RowSpace:
         return frame.candidate(w, point.intercept, point.alpha)
 
 
-def whitened(problem: Problem) -> Substitution:
+def whitened(problem: CanonicalForm) -> Substitution:
     """w = T u, with T such that X' diag(s) X / S + lam H becomes I. The new X is dense.
 
     Where d > n, u has only n entries: the optimal w lies in the span of the rows H^-1 x_i.
@@ -196,8 +182,10 @@ def whitened(problem: Problem) -> Substitution:
         Q, F = np.linalg.qr(root @ metric.solve(X).T)
         basis, X, metric = metric.solve((root.T @ Q).T).T, F.T, Identity(len(F))
     root = scipy.linalg.cholesky(metric.toarray())
-    weights = np.sqrt(problem.sample_weight / problem.total_weight)
-    R = np.linalg.qr(np.vstack([weights[:, None] * X, np.sqrt(problem.lam) * root]), mode="r")
+    weights = np.sqrt(problem.rows.shares)
+    R = np.linalg.qr(
+        np.vstack([weights[:, None] * X, np.sqrt(problem.penalty.lam) * root]), mode="r"
+    )
     X, root = (scipy.linalg.solve_triangular(R, M.T, trans="T").T for M in (X, root))
 
     def restore(point: Candidate) -> Candidate:
@@ -207,4 +195,4 @@ def whitened(problem: Problem) -> Substitution:
         return point._replace(w=w if basis is None else basis @ w)
 
     design = Design(np.ascontiguousarray(X))
-    return Substitution(problem._replace(design=design, metric=Dense(root.T @ root, root)), restore)
+    return Substitution(problem.with_metric(Dense(root.T @ root, root), design=design), restore)

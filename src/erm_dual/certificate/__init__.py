@@ -1,1 +1,1 @@
-"""One certificate for every backend: P, D, their gap, KKT residuals, and infeasibility."""
+"""The code that a proof rests on. It only evaluates the points that it is given."""

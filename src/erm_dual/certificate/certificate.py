@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
-from erm_dual.problem import Problem
+from erm_dual.canonical import AnyForm, Candidate
 
 #: With an intercept, |sum s alpha| may be at most this share of sum s |alpha|.
 BALANCE_TOLERANCE = 1e-10
@@ -20,13 +20,13 @@ class PrimalPoint(NamedTuple):
     scores: Floats
     value: float  #: P(w, b), as it was computed
     intercept_interval: tuple[float, float]  #: every b that is best for this w
-    rounding: float = 0.0  #: how far the errors of the scores may have moved P
+    rounding: float  #: how far the errors of the scores may have moved P
     is_perfect_fit: bool = False  #: P is 0 but for the last digits of the targets
 
     @property
     def upper(self) -> float:
         """A bound on P(w, b), and so on P*."""
-        return float(self.value * (1 + _LAST_DIGITS) + self.rounding)
+        return float(self.value + _LAST_DIGITS * abs(self.value) + self.rounding)
 
 
 class DualPoint(NamedTuple):
@@ -37,13 +37,18 @@ class DualPoint(NamedTuple):
     size: float  #: (1/S) sum s |alpha|
     rounding: float  #: how far rounding, and what it left of the equalities, may have moved D
     mu: Floats | None = None  #: the multipliers of l1 and the bounds
-    #: The largest |N'(v - mu)| of a free direction of H, over the size of its terms.
+    #: The largest |N'(v - mu)| of a free direction, over the size of its terms, or the largest
+    #: share by which |v_j| exceeds l1_j on a lasso column.
     free_imbalance: float = 0.0
 
     @classmethod
-    def zero(cls, problem: Problem) -> DualPoint:
+    def zero(cls, problem: AnyForm) -> DualPoint:
         """alpha = 0 and mu = 0, which is always feasible. There D = inf h, because inf phi = 0."""
-        alpha, w, h = np.zeros_like(problem.y), np.zeros(problem.design.d), problem.separable
+        alpha, w, h = (
+            np.zeros_like(problem.y),
+            np.zeros(problem.design.d),
+            problem.penalty.separable,
+        )
         if h is None:
             return cls(alpha, w, 0.0, 0.0, 0.0, 0.0)
         return cls(alpha, w, h.value(h.clip(w)), 0.0, 0.0, 0.0, mu=w.copy())
@@ -63,9 +68,13 @@ class DualPoint(NamedTuple):
 class Certificate(NamedTuple):
     """lower <= P* <= upper, from D(alpha) and P(w, b) on the caller's data."""
 
-    problem: Problem
+    problem: AnyForm
     primal: PrimalPoint
     dual: DualPoint
+
+    @property
+    def point(self) -> Candidate:
+        return Candidate(self.primal.w, self.primal.intercept, self.dual.alpha)
 
     @property
     def penalty(self) -> float:

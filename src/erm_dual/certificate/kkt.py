@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.canonical import AnyForm
 from erm_dual.certificate.certificate import BALANCE_TOLERANCE, Certificate
 from erm_dual.compiled import loss_calls
-from erm_dual.problem import Problem
-from erm_dual.problem.design import by_design
+from erm_dual.sources.gram import Gram
 from erm_dual.text import Printable, table
 
 _SHOWN, _LARGE_KERNEL = 5, 5000
@@ -46,7 +46,8 @@ class KKT(Printable, Mapping[str, Residual]):
     intercept_balance: Residual  #: |sum s alpha| / sum s |alpha|, if there is an intercept
     stationarity: Residual  #: (lam/2) |w - w(alpha)|_H^2 / P
     complementary_slackness: Residual  #: the mean Fenchel-Young gap of the rows, over P
-    #: With a singular H, the largest |N'(v - mu)| over the size of its terms.
+    #: With lam = 0 or a singular H, the largest |N'(v - mu)| over the size of its terms. For a
+    #: column that has l1 alone, it is the share by which |v_j| exceeds l1_j.
     free_direction_balance: Residual | None = None
     #: With l1 or bounds, (h(w) + h*(mu) - mu'w) / P, which is 0 if mu is a subgradient of h.
     penalty_slackness: Residual | None = None
@@ -115,11 +116,13 @@ class RowResiduals(NamedTuple):
     risk: float
 
 
-@by_design
+def row_residuals(problem: AnyForm, scores: Floats, alpha: Floats) -> RowResiduals:
+    return RowResiduals(*problem.add_up(_row_residuals, scores, alpha))
+
+
 @np.errstate(all="ignore")
-def row_residuals(problem: Problem, scores: Floats, given: Floats, first: int = 0) -> RowResiduals:
-    """`first` is the number of the problem's first row."""
-    weights = problem.sample_weight / problem.total_weight
+def _row_residuals(problem: AnyForm, first: int, scores: Floats, given: Floats) -> RowResiduals:
+    weights = problem.rows.shares
     counted, alpha = weights > 0, np.clip(given, *problem.domain)
     losses, shortfall = loss_calls.values(problem.code, scores, problem.y), np.zeros(len(alpha))
     if problem.has_hard_margin:  # an infeasible row is reported once, here, not as an infinite loss
@@ -138,7 +141,12 @@ def kkt_residuals(certificate: Certificate, tol: float) -> KKT:
     problem, primal, dual = certificate
     rows, error = row_residuals(problem, primal.scores, dual.alpha), primal.w - dual.w
     drift = _drift(certificate, error, tol)
-    h, penalty, infeasible, slack = problem.separable, certificate.penalty, rows.shortfall, None
+    h, penalty, infeasible, slack = (
+        problem.penalty.separable,
+        certificate.penalty,
+        rows.shortfall,
+        None,
+    )
     if h is not None and dual.mu is not None:
         slack = h.values(primal.w) + h.conjugates(dual.mu) - dual.mu * primal.w
         if (excess := np.abs(primal.w - h.clip(primal.w))).any():
@@ -150,20 +158,22 @@ def kkt_residuals(certificate: Certificate, tol: float) -> KKT:
         Residual(_ratio(abs(dual.imbalance), dual.size), BALANCE_TOLERANCE),
         Blame.of(drift).residual(drift.sum(), objective, tol),
         rows.young.residual(rows.young_sum, objective, tol),
-        None if problem.metric.null is None else Residual(dual.free_imbalance, BALANCE_TOLERANCE),
+        None
+        if problem.penalty.is_strongly_convex
+        else Residual(dual.free_imbalance, BALANCE_TOLERANCE),
         None if slack is None else Blame.of(slack).residual(slack.sum(), objective, tol),
     )
 
 
 def _drift(certificate: Certificate, error: Floats, tol: float) -> Floats:
     """The terms of (lam/2) |error|_H^2. A negligible bound on them spares a pass over a large K."""
-    problem = certificate.problem
-    if problem.kernel is not None and len(error) > _LARGE_KERNEL:
-        reach = np.abs(error) * np.sqrt(problem.metric.diagonal)
-        bound = problem.lam / 2 * reach * reach.sum()
+    problem, g = certificate.problem, certificate.problem.penalty
+    if isinstance(problem.design, Gram) and len(error) > _LARGE_KERNEL:
+        reach = np.abs(error) * np.sqrt(g.metric.diagonal)
+        bound = g.lam / 2 * reach * reach.sum()
         if bound.sum() < 0.01 * tol * certificate.penalty:
             return np.asarray(bound)
-    return problem.lam / 2 * error * problem.metric.apply(error)
+    return np.asarray(g.lam / 2 * error * g.metric.apply(error))
 
 
 def _ratio(amount: float, scale: float) -> float:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.canonical import AnyForm
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.compiled import loss_calls
 from erm_dual.errors import InputError
-from erm_dual.problem import Problem
-from erm_dual.problem.blocks import over_blocks
 
 #: Shortfalls below this share of the terms, or of 1, may come from formulas that lose digits.
 _SHARE_OF_TERMS, _SHARE_OF_ONE = 1e-9, 1e-14
@@ -16,7 +15,7 @@ _SHARE_OF_TERMS, _SHARE_OF_ONE = 1e-9, 1e-14
 def require_weak_duality(certificate: Certificate) -> None:
     """It is judged row by row, since other rows' gaps could hide a fault in the sum."""
     problem, primal, dual = certificate
-    shortfall, allowance = over_blocks(problem, _shortfall, primal.scores, dual.alpha)
+    shortfall, allowance = problem.add_up(_shortfall, primal.scores, dual.alpha)
     if shortfall > allowance:
         raise InputError(
             f"loss: the conjugate of {problem.loss!r} is wrong. On some rows phi(z) +"
@@ -26,7 +25,7 @@ def require_weak_duality(certificate: Certificate) -> None:
         )
 
 
-def _shortfall(block: Problem, first: int, z: Floats, alpha: Floats) -> tuple[float, float]:
+def _shortfall(block: AnyForm, first: int, z: Floats, alpha: Floats) -> tuple[float, float]:
     code, y, s = block.code, block.y, block.sample_weight
     terms = np.array(
         [loss_calls.values(code, z, y), loss_calls.conjugates(code, alpha, y), alpha * z]

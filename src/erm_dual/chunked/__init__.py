@@ -3,7 +3,3 @@
 No task keeps any state. A block's multipliers are a function of its rows and of a few points that
 the driver sends, so a lost worker costs one task's work, and memory does not grow with the rows.
 """
-
-from erm_dual.chunked import certificate
-
-__all__ = ["certificate"]  # importing it registers its versions of the certificate's functions

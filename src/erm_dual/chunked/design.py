@@ -11,16 +11,23 @@ import numpy as np
 import scipy.sparse as sp
 from dask.base import get_scheduler
 
-from erm_dual.arrays import Floats, Indices, Matrix, is_chunked, lazy_array
+from erm_dual import checks
+from erm_dual.arrays import Floats, Matrix, is_chunked, lazy_array
+from erm_dual.canonical import AnyForm, CanonicalForm
+from erm_dual.canonical.metric import Identity
+from erm_dual.canonical.penalty import WeightPenalty
+from erm_dual.canonical.row_data import RowData
 from erm_dual.chunked.rounds import add_up
 from erm_dual.errors import InputError
-from erm_dual.problem import Problem, blocks, checks
-from erm_dual.problem.design import Design, as_design
-from erm_dual.problem.metric import Identity
+from erm_dual.losses import Loss
+from erm_dual.sources.design import as_design
+from erm_dual.sources.source import Job, RowSource
 
 
-class ChunkedDesign(Design):
+class ChunkedDesign(RowSource):
     """Scores and other vectors over its rows are lazy Dask arrays, with its chunks."""
+
+    in_memory = False
 
     def __init__(self, X: Any) -> None:
         self.matrix, (self.n, self.d) = X, X.shape
@@ -29,7 +36,8 @@ class ChunkedDesign(Design):
         self.recipes: dict[str, tuple[Any, Callable[[Any], Floats]]] = {}
         # What reading the blocks found:
         self.is_sparse, self.mean = False, np.zeros(self.d)
-        self.mean_target, self.target_range = 0.0, (0.0, 0.0)
+        self.mean_target = self.mean_offset = 0.0
+        self.magnitudes = 0.0, 0.0  # as in `Design`
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ChunkedDesign, (self.matrix,), vars(self)
@@ -59,13 +67,34 @@ class ChunkedDesign(Design):
         total: Floats = add_up(_combination, [self.matrix, self.aligned(c)])[0]
         return total
 
-    def take(self, rows: Indices | slice) -> Matrix:
-        raise InputError("this needs the rows in memory, and they are Dask input")
+    def add_up(self, problem: AnyForm, job: Job[tuple[Any, ...]], *vectors: Floats) -> Any:
+        """It takes one round of tasks."""
+        task, arrays = self._task(problem, job, vectors)
+        return add_up(task, arrays)
 
+    def by_rows(self, problem: AnyForm, job: Job[Floats], *vectors: Floats) -> Floats:
+        """The vector is lazy, and its job is told that every block starts at row 0."""
+        task, arrays = self._task(problem, job, vectors)
+        return _lazily(partial(task, 0), *arrays)
 
-def chunks_of(problem: Problem) -> ChunkedDesign:
-    assert isinstance(problem.design, ChunkedDesign)
-    return problem.design
+    def by_rows_with_sums(
+        self, problem: AnyForm, job: Job[tuple[Floats, tuple[Any, ...]]], *vectors: Floats
+    ) -> tuple[Floats, Any]:
+        vector = self.by_rows(problem, partial(_result, 0, job), *vectors)
+        return vector, self.add_up(problem, partial(_result, 1, job), *vectors)
+
+    def _task(
+        self, problem: AnyForm, job: Job[Any], vectors: Sequence[Any]
+    ) -> tuple[Callable[..., Any], list[Any]]:
+        """A task that states its block's problem for the job, and the arrays that it needs.
+
+        It encodes the labels and makes unit weights itself, which saves two tasks in three.
+        """
+        given: list[Any] = [vector for vector in problem.rows[:3] if vector is not None]
+        arrays, makers = zip(*(self.recipes.get(v.name, (v, None)) for v in given), strict=True)
+        state = partial(_block, problem.loss, problem.total_weight, problem.intercept)
+        vectors = [vector if is_chunked(vector) else self.aligned(vector) for vector in vectors]
+        return partial(_run, job, state, makers), [self.matrix, *arrays, *vectors]
 
 
 def known_shape(collection: Any) -> Any:
@@ -99,31 +128,6 @@ def _plain(vector: Floats) -> Floats:
     return np.require(vector, np.float64, ["C", "W"])
 
 
-@blocks.over_blocks.register(ChunkedDesign)
-def over_blocks(problem: Problem, job: Callable[..., tuple[Any, ...]], *vectors: Any) -> Any:
-    """One round: the sum of job(block, first row, *the vectors' blocks)."""
-    task, arrays = _task(problem, job)
-    return add_up(task, [*arrays, *vectors])
-
-
-@blocks.by_rows.register(ChunkedDesign)
-def by_rows(problem: Problem, job: Callable[..., Floats], *vectors: Any) -> Floats:
-    """The lazy vector whose blocks are job(block, 0, *the vectors' blocks)."""
-    task, arrays = _task(problem, job)
-    return _lazily(partial(task, 0), *arrays, *vectors)
-
-
-def _task(problem: Problem, job: Callable[..., Any]) -> tuple[Callable[..., Any], list[Any]]:
-    """A task that states its block's problem for the job, and the arrays that it needs for that.
-
-    It encodes the labels and makes unit weights itself, which saves two tasks in three.
-    """
-    recipes = chunks_of(problem).recipes
-    given: list[Any] = [problem.y, problem.sample_weight]
-    (y, encode), (s, weigh) = (recipes.get(vector.name, (vector, None)) for vector in given)
-    return partial(_run, job, _shared_fields(problem), (encode, weigh)), [problem.X, y, s]
-
-
 def _lazily(task: Callable[..., Floats], X: Any, *vectors: Any) -> Floats:
     """A block of X arrives in a list of one. Letting Dask concatenate that would copy it."""
     pairs = [part for vector in vectors for part in (vector, "i")]
@@ -138,26 +142,36 @@ def _unwrapped(task: Callable[..., Floats], X: list[Matrix], *vectors: Floats) -
     return task(X[0], *vectors) if X[0].shape[0] else np.empty(0)
 
 
-def _shared_fields(problem: Problem) -> dict[str, Any]:
-    """What a block needs to know. Of H that is only its null space."""
-    names = ("loss", "intercept", "has_hard_margin", "total_weight", "kernel")
-    return {name: getattr(problem, name) for name in names} | {"null": problem.metric.null}
+def _result(which: int, job: Job[Any], *arguments: Any) -> Any:
+    return job(*arguments)[which]
+
+
+def _block(
+    loss: Loss,
+    total_weight: float,
+    intercept: bool,
+    X: Matrix,
+    y: Floats,
+    weights: Floats,
+    offset: Floats | None = None,
+) -> CanonicalForm:
+    """Its weights are shares of the whole problem's total, so that the blocks' risks add up.
+
+    A job concerns only the rows, so the penalty stays with the driver, and the block's is plain.
+    """
+    design, rows = as_design(X, checked=False), RowData(y, weights, offset, total_weight)
+    return CanonicalForm(loss, design, rows, WeightPenalty(1.0, Identity(design.d)), intercept)
 
 
 def _run(
-    job: Callable[..., Any],
-    fields: dict[str, Any],
+    job: Job[Any],
+    state: Callable[..., CanonicalForm],
     makers: Sequence[Any],
     first: int,
     X: Matrix,
     *vectors: Floats,
 ) -> Any:
-    """A block's weights are shares of the whole problem's total, so its risks add up."""
-    y, s, *others = (_plain(make(v) if make else v) for v, make in zip_longest(vectors, makers))
-    block, metric = object.__new__(Problem), Identity(X.shape[1])
-    metric.null = fields["null"]
-    vars(block).update(
-        fields, design=as_design(X, checked=False), metric=metric, y=y, sample_weight=s
-    )
+    """The first vectors are the row data, one for each of the `makers`."""
+    made = [_plain(make(v) if make else v) for v, make in zip_longest(vectors, makers)]
     with np.errstate(all="ignore"):
-        return job(block, first, *others)
+        return job(state(X, *made[: len(makers)]), first, *made[len(makers) :])

@@ -1,4 +1,4 @@
-"""Checks every block of X, y and the weights, in one round."""
+"""Checks every block of X and of its row data, in one round."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,17 +8,15 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, Matrix, is_chunked
+from erm_dual.canonical.row_data import RowData
 from erm_dual.chunked.design import ChunkedDesign, known_shape, resident
-from erm_dual.chunked.pairing import paired
 from erm_dual.chunked.rounds import add_up
 from erm_dual.errors import InputError
-from erm_dual.problem import checks
-from erm_dual.problem.blocks import Largest
-from erm_dual.problem.design import as_design, require_matrix
-from erm_dual.problem.rows import Data
-
-__all__ = ["paired", "read_chunks"]
+from erm_dual.losses import Loss
+from erm_dual.sources.design import as_design, require_matrix
+from erm_dual.sources.source import Largest
 
 #: More distinct labels than this are not kept: two is all that a loss takes.
 _MOST_LABELS = 6
@@ -41,34 +39,39 @@ class _Targets:
         return self.of(np.concatenate([self.values, other.values]), self.are_labels)
 
 
-def read_chunks(X: Any, y: Any, sample_weight: Any, classification: bool) -> Data:
+def read_chunks(
+    X: Any, y: Any, sample_weight: Any, offset: Any, loss: Loss
+) -> tuple[ChunkedDesign, RowData, NDArray[Any] | None, Floats, Floats]:
+    """The source, the row data and the classes. Then the distinct labels or the extreme targets,
+    first of all rows and then of those with positive weight.
+    """
     X = known_shape(X)
     require_matrix("X", X.shape)
     design = ChunkedDesign(resident(X.rechunk({1: -1})))
-    if classification:
+    if loss.classification:
         y = design.chunked(y if is_chunked(y) else checks.label_array(y), "y")
     else:
         y = design.aligned(y, "y")
-    arrays = [design.matrix, y]
-    if sample_weight is None:
+    given = {"sample_weight": sample_weight, "offset": offset}
+    given = {name: design.aligned(v, name) for name, v in given.items() if v is not None}
+    job = partial(_inspect, loss.classification, list(given))
+    total, sums, squares, longest, sparse_blocks, seen, counted = add_up(
+        job, [design.matrix, y, *given.values()]
+    )
+    checks.require_some_weight(total)
+    design.is_sparse, design.magnitudes = sparse_blocks > 0, (squares, longest.value)
+    design.mean, (design.mean_target, design.mean_offset) = np.split(sums / total, [design.d])
+    if (weights := given.get("sample_weight")) is None:
         weights = da.ones(design.n, chunks=design.matrix.chunks[:1])
         design.recipes[weights.name] = y, _ones
-    else:
-        arrays.append(weights := design.aligned(sample_weight, "sample_weight"))
-    found = add_up(partial(_inspect, classification), arrays)
-    total, column_sums, target_sum, squares, longest, sparse_blocks, seen, counted = found
-    checks.require_some_weight(total)
-    vars(design).update(is_sparse=sparse_blocks > 0, magnitudes=(squares, longest.value))
-    design.mean, design.mean_target = column_sums / total, target_sum / total
-    if not classification:
-        design.target_range = tuple(counted.values)
-        return Data(design, y, None, weights, total, seen.values, counted.values)
+    rows = RowData(y, weights, given.get("offset"), total)
+    if not loss.classification:
+        return design, rows, None, seen.values, counted.values
     signs, classes = checks.signs(seen.values, len(seen.values))
     encode = partial(_signs, seen.values[signs > 0])
-    design.target_range = (-1.0, 1.0)
     targets = y.map_blocks(encode, meta=np.empty(0))
     design.recipes[targets.name] = y, encode
-    return Data(design, targets, classes, weights, total, signs, encode(counted.values))
+    return design, rows._replace(y=targets), classes, signs, encode(counted.values)
 
 
 def _ones(y: NDArray[Any]) -> Floats:
@@ -80,11 +83,16 @@ def _signs(positive: NDArray[Any], labels: NDArray[Any]) -> Floats:
 
 
 def _inspect(
-    classification: bool, first: int, X: Matrix, y: NDArray[Any], given: Floats | None = None
+    classification: bool, names: list[str], first: int, X: Matrix, y: NDArray[Any], *given: Floats
 ) -> tuple[Any, ...]:
-    design, weights = as_design(X, first_row=first), _ones(y) if given is None else np.array(given)
-    if not len(y) == len(weights) == design.n:
+    design, named = as_design(X, first_row=first), dict(zip(names, given, strict=True))
+    weights, offset = (
+        np.array(named.get("sample_weight", _ones(y))),
+        named.get("offset", 0 * _ones(y)),
+    )
+    if not len(y) == len(weights) == len(offset) == design.n:
         raise InputError(f"the block of X from row {first} is not as long as its chunks say")
+    checks.require_finite("offset", offset, first)
     if y.dtype.kind == "f":
         checks.require_finite("y", y, first)
     checks.require_weights(weights, first)
@@ -92,8 +100,9 @@ def _inspect(
     seen = _Targets.of(y, classification)
     return (
         float(weights.sum()),
-        design.combine(weights),
-        0.0 if classification else float(weights.dot(y)),
+        np.append(
+            design.combine(weights), [0 if classification else weights @ y, weights @ offset]
+        ),
         squares,
         Largest(longest),
         int(design.is_sparse),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.cli import output
 from erm_dual.cli.inputs import state_problem
@@ -17,7 +18,7 @@ from erm_dual.files.saved import parse_saved
 from erm_dual.files.streams import read_bytes
 from erm_dual.kernels import Linear
 from erm_dual.model import Model
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem
 from erm_dual.validation.bias import with_penalized_intercept
 
 #: A problem, with w, b and alpha.
@@ -80,6 +81,10 @@ def _as_alpha(problem: Problem, given: Any, convention: str) -> Any:
         return given
     if convention == "textbook" and not problem.loss.classification:
         raise InputError("--alpha-as textbook needs labels; for regression use dual_coef")
+    if problem.lam == 0:
+        raise InputError(
+            f"--alpha-as {convention} is on the scale of C, which is infinite at lam = 0"
+        )
     factor = problem.C * problem.sample_weight * (problem.y if convention == "textbook" else 1.0)
     given = checks.vector("alpha", np.ravel(checks.real_array("alpha", given)), len(factor))
     return np.divide(given, factor, np.zeros(len(factor)), where=factor != 0)

@@ -53,7 +53,7 @@ def add_problem(parser: ArgumentParser) -> None:
     )
     add("--svm", choices=["soft", "hard"], help="the textbook SVM, with values on its own scale")
     add("--C", "-C", "-c", type=float, help="the weight of the summed loss against |w|^2 / 2")
-    add("--lam", type=float, help="the weight of |w|^2 / 2 against the mean loss: 1 / (C n)")
+    add("--lam", type=float, help="the weight of |w|^2 / 2 against the mean loss: 1 / (C n), or 0")
     add("--intercept", action="store_true", help="fit a free, unpenalized intercept")
     add(
         "--weights",

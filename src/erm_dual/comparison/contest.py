@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
+from erm_dual import checks
 from erm_dual.backends.protocol import Backend
 from erm_dual.comparison.report import Comparison, ComparisonSet
 from erm_dual.comparison.scoring import Referee
 from erm_dual.comparison.timing import TARGETS
 from erm_dual.comparison.trials import Solver, backend_trial, function_trial, takes_tol
 from erm_dual.errors import InputError
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem
 from erm_dual.problem.problem import require_problem
 from erm_dual.solving.choice import CONIC, NATIVE, as_backend
 

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from erm_dual import plots
+from erm_dual import checks, plots
 from erm_dual.comparison import tables
 from erm_dual.comparison.timing import Point, time_to
 from erm_dual.comparison.trials import Trial
 from erm_dual.errors import InputError, unknown_name
 from erm_dual.plots.canvas import Axes
-from erm_dual.problem import checks
 from erm_dual.text import Printable, table
 
 #: In seconds. Differences between times far below it hardly move a shifted geometric mean.

@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from erm_dual.arrays import Floats
-from erm_dual.certificate.judge import Candidate, judge
+from erm_dual import checks
+from erm_dual.arrays import EPS, Floats
+from erm_dual.canonical import Candidate
+from erm_dual.certificate.evaluation import moved, primal_point
 from erm_dual.errors import InputError
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem
+from erm_dual.refinement.judge import judge
+from erm_dual.refinement.polish import scale_to_margins
 from erm_dual.solution import Solution
 from erm_dual.solving.solve import solve_quietly
 
@@ -42,14 +46,12 @@ class Referee(NamedTuple):
         """(P - P*) / P* at w (or coef), (w, b), a Candidate or a Solution."""
         problem = self.problem
         w, b = _point_of(problem, answer)
-        if problem.bounds is not None:  # P is infinite a hair outside them, so move inside
-            w = np.clip(w, *problem.bounds)
-        scores = problem.design.scores(w, b)
-        if problem.has_hard_margin:  # P is infinite a hair inside the margin, so scale out of it
-            margin = (problem.y * scores)[problem.sample_weight > 0].min()
-            if 0 < margin < 1:
-                w, scores = w / margin, scores / margin
-        excess = (problem.risk(scores) + problem.penalty_at(w, b, scores)) / self.optimum - 1
+        w = problem.penalty.clip(w)  # P is infinite just outside the bounds, so move inside
+        scores, t = problem.scores(w, b), 1.0
+        if problem.has_hard_margin:  # it is infinite just inside the margin too, so scale out of it
+            t = max(scale_to_margins(problem, w, b), 1.0) * (1 + 4 * EPS)
+        point = primal_point(problem, w, b, scores, problem.risk(scores))
+        excess = (point if t == 1 else moved(problem, point, scale=t)).value / self.optimum - 1
         return excess if np.isfinite(scores).all() and excess < math.inf else math.inf
 
 

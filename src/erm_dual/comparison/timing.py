@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from erm_dual.backends.protocol import Backend, Run
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.comparison.scoring import Referee
 from erm_dual.problem import Problem
 from erm_dual.solution import Solution

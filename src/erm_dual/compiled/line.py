@@ -129,3 +129,17 @@ def root(
             target = 0.5 * (low + high)
         last_move, t = abs(target - t), target
     return high if high < math.inf else low
+
+
+def balancing_shift(
+    loss: LossCode, line: Floats, q: float, others: float, precision: float
+) -> float:
+    """The t at which `others` + sum s step(anchor, z + t, q) is 0, for a line whose dz is 1."""
+    slope, curvature = slope_at(loss, line, 0, line.shape[1], q, 0.0)
+    excess = slope - others
+    if not abs(excess) > 0:
+        return 0.0
+    sign = line[DZ] = -math.copysign(1.0, excess)
+    first = abs(excess) / (curvature or line[S].mean() / q)
+    tolerance = precision * abs(excess)
+    return sign * root(loss, line, q, -sign * others, 0.0, 0.0, math.inf, first, tolerance, 0.0)

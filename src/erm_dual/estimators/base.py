@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
 from erm_dual.compiled.threads import using_threads
 from erm_dual.errors import InputError
@@ -23,11 +24,10 @@ from erm_dual.estimators.selection import Given, best_C, cross_validate
 from erm_dual.estimators.sharing import classes_share, share
 from erm_dual.estimators.training import Trainer
 from erm_dual.kernels import Kernel
-from erm_dual.model import finite_scores
-from erm_dual.problem import checks
+from erm_dual.model import finite_scores, plus_offset
 from erm_dual.problem.columns import by_name, column_names
-from erm_dual.problem.design import Design, as_rows
-from erm_dual.problem.rows import paired
+from erm_dual.problem.reading import paired
+from erm_dual.sources.design import Design, as_rows
 
 
 class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -51,7 +51,7 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _merit(self, scores: Floats, sample: Sample, model: Fitted) -> float:
         """What `score` gives, from `_decision`'s scores and without checking the input again."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Solve and certify. If it fails, the estimator stays as it was.
 
         Args:
@@ -59,27 +59,31 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                 `kernel="precomputed"`, the Gram matrix. A kernel function may take a list of texts.
             y: a label or a target for each row.
             sample_weight: a weight >= 0 for each row, or one for all. 0 leaves a row out.
+            offset: a known number that is added to each row's score, such as a log exposure.
+                A classifier takes it only for two classes.
         """
         draft = copy.copy(self)
-        draft._fit(X, y, sample_weight)
+        draft._fit(X, y, sample_weight, offset)
         self.__dict__ = draft.__dict__
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> None:
         Cs, cores = inputs.values_of_C(self.C), inputs.cores(self)
         kernel, self._column_names = inputs.kernel(self), column_names(X)
         statement = inputs.statement(self, Cs, self._column_names)
         checks.flag("pickle_multipliers", self.pickle_multipliers)
-        X, y, sample_weight = paired(X, y, sample_weight)
+        X, y, sample_weight, offset = paired(X, y=y, sample_weight=sample_weight, offset=offset)
         if is_chunked(X):
             if len(Cs) > 1:
                 raise InputError("a list of C cannot go with Dask input: folds pick rows in memory")
-            X, y, weights = chunks.arrays(self, X, y, sample_weight)
+            X, y, weights, offset = chunks.arrays(self, X, y, sample_weight, offset)
         else:
             y = labels.checked(y) if is_classifier(self) else y
             X, y = inputs.arrays(self, X, y, y_numeric=not is_classifier(self))
             weights = inputs.weights(sample_weight, len(y))
-        sample = self._sample(X, y, weights)
+            offset = None if offset is None else checks.vector("offset", offset, len(y))
+        sample = self._sample(X, y, weights)._replace(offset=offset)
+        _require_one_score(offset, sample.is_multiclass)
         trainer = Trainer(statement, inputs.options(self), kernel)
         if not is_chunked(X) and (kernel is not None or len(Cs) > 1 or sample.is_multiclass):
             with using_threads(cores.threads):
@@ -129,10 +133,12 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """A column for each class, or else one."""
         return model.scores(design)
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Any, offset: Any) -> Floats:
         model, X = self._model, inputs.arrays(self, X, reset=False)
         with using_threads(inputs.cores(self).threads), np.errstate(all="ignore"):
-            return finite_scores(self._decision(model, as_rows(X, model.kernel)), X)
+            scores = finite_scores(self._decision(model, as_rows(X, model.kernel)), X)
+        _require_one_score(offset, scores.shape[1] > 1)
+        return scores if offset is None else plus_offset(scores[:, 0], offset)[:, None]
 
     @property
     def _model(self) -> Fitted:
@@ -210,6 +216,14 @@ class ERMEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = inputs.is_precomputed(self)
         return tags
+
+
+def _require_one_score(offset: Any, is_multiclass: bool) -> None:
+    if offset is not None and is_multiclass:
+        raise InputError(
+            "offset needs a model with one score for each row, and among more than two classes"
+            " there is a score for each class"
+        )
 
 
 def _read_only(array: Any) -> Any:

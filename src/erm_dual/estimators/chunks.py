@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, cast
 
 import numpy as np
@@ -12,8 +12,9 @@ from sklearn.utils.validation import validate_data
 from erm_dual.arrays import is_chunked
 from erm_dual.estimators import labels
 from erm_dual.estimators.inputs import as_input_errors
-from erm_dual.model import on_block
-from erm_dual.problem.design import require_matrix
+from erm_dual.model import lazily
+from erm_dual.problem.reading import paired
+from erm_dual.sources.design import require_matrix
 
 
 def _design(estimator: Any, X: Any, reset: bool) -> Any:
@@ -28,12 +29,14 @@ def _design(estimator: Any, X: Any, reset: bool) -> Any:
     return ChunkedDesign(resident(rows.rechunk({1: -1})))
 
 
-def arrays(estimator: Any, X: Any, y: Any, weights: Any, reset: bool = True) -> tuple[Any, ...]:
-    """X, y and any weights, with the same chunks. `Problem` checks their values."""
+def arrays(
+    estimator: Any, X: Any, y: Any, weights: Any, offset: Any, reset: bool = True
+) -> tuple[Any, ...]:
+    """X, y and any weights and offsets, with the same chunks. `Problem` checks their values."""
     design = _design(estimator, X, reset)
     y = design.chunked(labels.checked(y) if is_classifier(estimator) else y, "y")
     weights = None if weights is None else design.aligned(weights, "sample_weight")
-    return design.matrix, y, weights
+    return design.matrix, y, weights, None if offset is None else design.aligned(offset, "offset")
 
 
 def unnamed(estimator: Any) -> Any:
@@ -48,15 +51,13 @@ def by_blocks[Method: Callable[..., Any]](method: Method) -> Method:
     """Given Dask input, the method returns a lazy Dask array."""
 
     @wraps(method)
-    def either(estimator: Any, X: Any) -> Any:
+    def either(estimator: Any, X: Any, offset: Any = None) -> Any:
         if not is_chunked(X):
-            return method(estimator, X)
+            return method(estimator, X, offset)
         estimator._model  # noqa: B018  (it must be fitted)
+        X, offset = (X, None) if offset is None else paired(X, offset=offset)
         design, plain = _design(estimator, X, reset=False), unnamed(estimator)
-        nothing = method(plain, np.zeros((1, design.d)))[:0]
-        shape = {"chunks": (design.matrix.chunks[0], *nothing.shape[1:])}
-        shape = {"drop_axis": (1,)} if nothing.ndim == 1 else shape
-        task = partial(on_block, getattr(plain, method.__name__), nothing)
-        return design.matrix.map_blocks(task, meta=nothing, **shape)
+        nothing = method(plain, np.zeros((1, design.d)), None if offset is None else [0.0])[:0]
+        return lazily(getattr(plain, method.__name__), nothing, design.matrix, offset)
 
     return cast(Method, either)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit, log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 
@@ -19,9 +20,9 @@ from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Sample, class_parts, duels, log_odds, votes
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss
-from erm_dual.problem.design import Design
-from erm_dual.problem.rows import paired
+from erm_dual.problem.reading import paired
 from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE
+from erm_dual.sources.design import Design
 
 #: Where the expected loss is least, the log-odds are this multiple of the score.
 _ODDS_FACTOR = {"logistic": 1.0, "exponential": 2.0}
@@ -160,46 +161,47 @@ class ERMClassifier(ClassifierMixin, ERMEstimator):  # type: ignore[misc]
         self._assign("intercept", value)
 
     @chunks.by_blocks
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """The score of `classes_[1]`; among more than two classes, a column for each."""
-        scores = self._scores(X)
+        scores = self._scores(X, offset)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @chunks.by_blocks
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """The label with the largest `decision_function`, for each row."""
-        winners = _winners(self._scores(X))
+        winners = _winners(self._scores(X, offset))
         return self.classes_.take(winners)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the rows, by weight, whose label is predicted."""
-        X, y, sample_weight = paired(X, y, sample_weight)
+        X, y, sample_weight, offset = paired(X, y=y, sample_weight=sample_weight, offset=offset)
         if is_chunked(X):
-            X, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
-            return float(np.average(chunks.unnamed(self).predict(X) == y, weights=weights))
-        return float(super().score(X, labels.checked(y), sample_weight))
+            X, y, weights, offset = chunks.arrays(self, X, y, sample_weight, offset, reset=False)
+            return float(np.average(chunks.unnamed(self).predict(X, offset) == y, weights=weights))
+        y = labels.checked(y)
+        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
 
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
     @chunks.by_blocks
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         """The logarithm of `predict_proba`, without its underflow."""
-        return np.asarray(log_softmax(log_expit(self._log_odds(X)), axis=1))
+        return np.asarray(log_softmax(log_expit(self._log_odds(X, offset)), axis=1))
 
     @available_if(_odds_factor)  # type: ignore[untyped-decorator]
     @chunks.by_blocks
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Each class's probability against the others, scaled so that they sum to 1.
 
         It exists for the logistic and the exponential loss.
         """
-        odds = self._log_odds(X)
+        odds = self._log_odds(X, offset)
         shares = expit(odds, out=odds)
         totals = np.einsum("ij->i", shares)
         if totals.min() < 1e-290:  # every class is ruled out, but some less firmly
-            return np.asarray(np.exp(self.predict_log_proba(X)))
+            return np.asarray(np.exp(self.predict_log_proba(X, offset)))
         return np.asarray(np.divide(shares, totals[:, None], out=shares))
 
-    def _log_odds(self, X: Any) -> Floats:
+    def _log_odds(self, X: Any, offset: Any = None) -> Floats:
         """Of each class against the others."""
-        odds = _odds_factor(self._model) * self._scores(X)
+        odds = _odds_factor(self._model) * self._scores(X, offset)
         return np.hstack([-odds, odds]) if odds.shape[1] == 1 else odds

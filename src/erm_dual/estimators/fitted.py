@@ -12,9 +12,9 @@ from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
 from erm_dual.estimators.proof import Proof
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.losses import Loss
-from erm_dual.problem.design import Design
-from erm_dual.problem.expansion import Expansion
 from erm_dual.solution import Solution
+from erm_dual.sources.design import Design
+from erm_dual.sources.expansion import Expansion
 
 
 class Piece(NamedTuple):

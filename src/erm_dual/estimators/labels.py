@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, Indices, is_chunked
 from erm_dual.errors import InputError
 from erm_dual.estimators.parts import Sample
-from erm_dual.problem import checks
 
 _UNSORTABLE = "Unknown label type: y has NaN or missing labels, or some that cannot be sorted"
 

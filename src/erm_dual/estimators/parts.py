@@ -16,14 +16,15 @@ class Sample(NamedTuple):
     y: NDArray[Any]  #: targets, or each row's place in `labels`
     weights: Floats | None
     labels: NDArray[Any] | None = None
+    offset: Floats | None = None
 
     @property
     def is_multiclass(self) -> bool:
         return self.labels is not None and len(self.labels) > 2
 
     def take(self, rows: Indices) -> Sample:
-        weights = None if self.weights is None else self.weights[rows]
-        return Sample(self.X[rows], self.y[rows], weights, self.labels)
+        weights, offset = (None if v is None else v[rows] for v in (self.weights, self.offset))
+        return Sample(self.X[rows], self.y[rows], weights, self.labels, offset)
 
 
 class Part(NamedTuple):

@@ -30,7 +30,7 @@ class Proof(Printable):
             solution.dual_value,
             solution.relative_gap,
             solution.backend,
-            max([1, *(record.iteration for record in solution.history[-1:])]),
+            max(1, solution.iterations),
         )
 
     @classmethod

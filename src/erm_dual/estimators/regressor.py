@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, is_chunked
 from erm_dual.errors import InputError
 from erm_dual.estimators import chunks
@@ -16,8 +18,7 @@ from erm_dual.estimators.fitted import Fitted
 from erm_dual.estimators.parts import Part, Sample
 from erm_dual.estimators.training import Trainer
 from erm_dual.losses import Loss, as_loss
-from erm_dual.problem import checks
-from erm_dual.problem.rows import paired
+from erm_dual.problem.reading import paired
 from erm_dual.solving.row_cache import DEFAULT_CACHE_SIZE
 
 
@@ -99,18 +100,18 @@ class ERMRegressor(RegressorMixin, ERMEstimator):  # type: ignore[misc]
         self._assign("intercept", value)
 
     @chunks.by_blocks
-    def predict(self, X: Any) -> Floats:
-        """The scores; for the Poisson loss, the mean counts."""
-        scores = self._scores(X)[:, 0]
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """The scores, with any offsets added; for the Poisson loss, the mean counts."""
+        scores = self._scores(X, offset)[:, 0]
         return self._model.loss.prediction(scores)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R^2 of the predictions, whatever the loss."""
-        X, y, sample_weight = paired(X, y, sample_weight)
+        X, y, sample_weight, offset = paired(X, y=y, sample_weight=sample_weight, offset=offset)
         if is_chunked(X):
-            X, y, weights = chunks.arrays(self, X, y, sample_weight, reset=False)
-            return _r2(y, chunks.unnamed(self).predict(X), weights)
-        return float(super().score(X, y, sample_weight))
+            X, y, weights, offset = chunks.arrays(self, X, y, sample_weight, offset, reset=False)
+            return _r2(y, chunks.unnamed(self).predict(X, offset), weights)
+        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -21,7 +21,7 @@ from erm_dual.estimators.inputs import as_input_errors
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.training import InfeasibleError, Trainer
 from erm_dual.kernels import Kernel, Precomputed
-from erm_dual.problem.design import Design
+from erm_dual.sources.design import Design
 
 
 class _UnscorableError(InputError):
@@ -139,8 +139,12 @@ def _jobs(folds: int, values: int, workers: int) -> list[tuple[int, slice]]:
 
 def _score(estimator: Any, model: Fitted, sample: Sample, scorer: Any) -> float:
     if scorer is None:
-        return float(estimator._merit(estimator._decision(model, Design(sample.X)), sample, model))
+        scores = estimator._decision(model, Design(sample.X))
+        scores += 0.0 if sample.offset is None else sample.offset[:, None]
+        return float(estimator._merit(scores, sample, model))
     stand_in = unnamed(estimator)
+    if sample.offset is not None:  # a scorer passes only X, and every prediction goes through this
+        stand_in._scores = lambda X, _: type(estimator)._scores(stand_in, X, sample.offset)
     stand_in._fitted, stand_in.n_features_in_ = model, sample.X.shape[1]
     y = sample.y if sample.labels is None else sample.labels[sample.y]
     weighted = {} if sample.weights is None else {"sample_weight": sample.weights}

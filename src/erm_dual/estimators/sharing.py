@@ -9,8 +9,8 @@ from erm_dual.arrays import Matrix
 from erm_dual.estimators.parts import Sample
 from erm_dual.estimators.table import Table
 from erm_dual.kernels import Kernel, Linear, Polynomial, Precomputed
-from erm_dual.problem.design import Design
-from erm_dual.problem.gram import Gram
+from erm_dual.sources.design import Design
+from erm_dual.sources.gram import Gram
 
 #: Rows are quicker to read as CSR if they are this long, and less than this share is nonzero.
 _LONG, _SPARSE = 100, 0.25

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from erm_dual.arrays import Indices, is_chunked
-from erm_dual.certificate.judge import Candidate
+from erm_dual.backends.newton.state import SolverState
+from erm_dual.canonical import Candidate
 from erm_dual.errors import InputError
 from erm_dual.estimators.cores import Cores
 from erm_dual.estimators.fitted import Fitted, Piece
@@ -53,19 +54,19 @@ class Trainer:
     ) -> list[Fitted]:
         """For each C, the solutions of all the parts. An infinite C must come alone."""
         in_pairs, count = parts[0].negative is not None, len(sample.y)
-        whole = None if in_pairs else self._state(sample, parts[0], Cs[0])
+        whole = None if in_pairs else self._problem(sample, parts[0], Cs[0])
 
         def solved(share: Iterator[Part], cores: Cores) -> Iterator[list[Piece]]:
-            memory: dict[str, Any] = {}  # what one class leaves, such as X'X, serves the next
+            state = SolverState()  # what one class leaves, such as X'X, serves the next
             for part in share:
                 if whole is None:
                     rows = part.rows(sample)
-                    problem, memory = self._state(sample.take(rows), part, Cs[0]), {}
+                    problem, state = self._problem(sample.take(rows), part, Cs[0]), SolverState()
                 else:
                     rows = None
                     problem = whole if part is parts[0] else self._relabelled(whole, sample, part)
                 start = self._start(problem, part, rows, count)
-                solutions = self._solve(problem, Cs, memory, warm_start=start, **cores._asdict())
+                solutions = self._solve(problem, Cs, state, warm_start=start, **cores._asdict())
                 for solution in solutions:
                     warn_unless_proved(solution, self.options, "a smaller C")
                 yield [Piece.of(_feasible(s, part, rows), rows) for s in solutions]
@@ -79,18 +80,22 @@ class Trainer:
         )
         return [model.with_kernel(self.kernel, sample.X) for model in models]
 
-    def _state(self, sample: Sample, part: Part, C: float) -> Problem:
-        X, y, kernel = sample.X, part.targets(sample), self.kernel
-        return Problem(X, y, C=C, sample_weight=sample.weights, kernel=kernel, **self.statement)
+    def _problem(self, sample: Sample, part: Part, C: float) -> Problem:
+        data: dict[str, Any] = {
+            "sample_weight": sample.weights,
+            "offset": sample.offset,
+            "kernel": self.kernel,
+        }
+        return Problem(sample.X, part.targets(sample), C=C, **data, **self.statement)
 
     def _relabelled(self, problem: Problem, sample: Sample, part: Part) -> Problem:
         """Chunks keep facts about y, and with free directions y decides if there is a minimizer."""
-        if problem.metric.null is not None or problem.is_chunked:
-            return self._state(sample, part, problem.C)
-        return problem._replace(y=1.0 * part.targets(sample))
+        if problem.free.directions is not None or problem.is_chunked:
+            return self._problem(sample, part, problem.C)
+        return problem._replace(rows=problem.rows._replace(y=1.0 * part.targets(sample)))
 
     def _solve(
-        self, problem: Problem, Cs: Sequence[float], memory: dict[str, Any], **options: Any
+        self, problem: Problem, Cs: Sequence[float], state: SolverState, **options: Any
     ) -> list[Solution]:
         if len(Cs) > 1:
             lams = [1 / (C * problem.total_weight) for C in Cs]
@@ -99,7 +104,7 @@ class Trainer:
         is_easy = is_small and self.options["backend"] == "auto"
         if is_easy and self.options["max_iter"] is None:  # a start could only change the rounding
             options["warm_start"] = None
-        solution = solve_quietly(problem, memory=memory, **self.options, **options)
+        solution = solve_quietly(problem, state=state, **self.options, **options)
         return [_finished(solution) if is_easy and solution.status == "optimal" else solution]
 
     def _start(
@@ -137,6 +142,6 @@ def _feasible(solution: Solution, part: Part, rows: Indices | None) -> Solution:
     raise InfeasibleError(
         f"the hard margin of {part.name!r} is infeasible: nothing separates the rows {named[:20]}"
         + ", and more" * (len(named) > 20)
-        + " by that margin within the bounds" * (witness.reach is not None)
+        + " by that margin, given the bounds and offsets" * (witness.reach is not None)
         + ". The hinge loss with a finite C allows for that"
     )

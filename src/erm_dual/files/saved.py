@@ -80,13 +80,13 @@ class SavedSolution(Printable):
         """P - D."""
         return self.primal_value - self.dual_value
 
-    def decision_function(self, X: Any) -> Floats:
-        """The scores of new rows. A data frame's columns are matched by name."""
-        return self.require_model().decision_function(X)
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+        """The scores of new rows, plus any offsets. A data frame's columns are matched by name."""
+        return self.require_model().decision_function(X, offset)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, offset: Any = None) -> Any:
         """Labels for a classification loss, the mean count for Poisson, else the scores."""
-        return self.require_model().predict(X)
+        return self.require_model().predict(X, offset)
 
     def require_model(self) -> Model:
         """`model`, or an `Error` if the problem is infeasible."""

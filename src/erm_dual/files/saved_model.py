@@ -4,13 +4,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from erm_dual import kernels, losses
+from erm_dual import checks, kernels, losses
 from erm_dual.errors import Error, InputError
 from erm_dual.files import archives
 from erm_dual.losses import Loss
 from erm_dual.model import Model
-from erm_dual.problem import checks
-from erm_dual.problem.design import as_rows
+from erm_dual.sources.design import as_rows
 
 
 class OwnLoss(Loss):

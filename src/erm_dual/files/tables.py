@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Matrix
+from erm_dual.checks import LARGEST
 from erm_dual.errors import InputError
 from erm_dual.files import cells
 from erm_dual.files.columns import Columns, listing
 from erm_dual.files.data import Data, Layout, Reading
 from erm_dual.files.grid import Grid
-from erm_dual.problem.checks import LARGEST
 
 #: With more one-hot columns than this, X is sparse.
 _DENSE_CATEGORIES = 100

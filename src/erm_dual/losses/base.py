@@ -35,6 +35,8 @@ class Loss(ABC):
     kink_at_unit_margin: ClassVar[bool] = False
     #: phi is a quadratic, so one Newton step solves the problem.
     quadratic: ClassVar[bool] = False
+    #: phi is curved everywhere, so the best intercept for a given w is unique.
+    strictly_convex: ClassVar[bool] = False
     #: phi is 0 on no interval, so the gap cannot prove any multiplier to be 0.
     never_flat: ClassVar[bool] = False
     formula: ClassVar[Formula | None] = None

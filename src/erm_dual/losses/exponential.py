@@ -41,6 +41,7 @@ class Exponential(Loss):
 
     classification = True
     smooth = True
+    strictly_convex = True
     never_flat = True
     formula = Formula(
         r"\exp(-y_i z)", r"y_i \alpha_i \log(y_i \alpha_i) - y_i \alpha_i", r"y_i \alpha_i \ge 0"
@@ -81,6 +82,7 @@ class Poisson(Loss):
     """exp(z) - y z + y log y - y, half the Poisson deviance. The fitted rate is y - alpha."""
 
     smooth = True
+    strictly_convex = True
     never_flat = True
     formula = Formula(
         r"\exp(z) - y_i z + y_i \log(y_i) - y_i",

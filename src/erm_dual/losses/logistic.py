@@ -15,6 +15,7 @@ class Logistic(Loss):
 
     classification = True
     smooth = True
+    strictly_convex = True
     never_flat = True
     formula = Formula(
         r"\log(1 + \exp(-y_i z))",

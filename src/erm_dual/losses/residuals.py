@@ -13,6 +13,7 @@ class Squared(ResidualLoss):
 
     smooth = True
     quadratic = True
+    strictly_convex = True
     never_flat = True
     formula = Formula(r"\frac{1}{2} (z - y_i)^2", r"\frac{\alpha_i^2}{2} - y_i \alpha_i")
 
@@ -49,6 +50,7 @@ class Huber(Squared):
     delta: float = 1.0
 
     quadratic = False
+    strictly_convex = False
     formula = Formula(
         r"\frac{t^2}{2} \text{ if } t \le \delta, \text{ else } \delta (t - \frac{\delta}{2}),"
         r" \text{ with } t = |z - y_i|",

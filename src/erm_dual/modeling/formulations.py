@@ -15,9 +15,9 @@ from cvxpy.transforms.partial_optimize import PartialProblem
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Expression, Floats, Matrix
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate, CanonicalForm
 from erm_dual.modeling.phrasing import AS_PRINTED, Phrasing
-from erm_dual.problem import SVM, Problem
+from erm_dual.problem import SVM
 
 
 class Formulation(NamedTuple):
@@ -28,15 +28,16 @@ class Formulation(NamedTuple):
 
 
 def primal_formulation(
-    problem: Problem, scale: float, phrasing: Phrasing = AS_PRINTED
+    problem: CanonicalForm, scale: float, phrasing: Phrasing = AS_PRINTED
 ) -> Formulation:
-    """min (1/S) sum s_i phi_i(z_i) + (lam/2) w'Hw subject to z = X w + b, or an SVM's form."""
+    """min (1/S) sum s_i phi_i(z_i) + (lam/2) w'Hw subject to z = X w + b + o, or an SVM's form."""
     y, weights, counted = problem.y, _row_weights(problem, scale), problem.sample_weight > 0
     variables = {"w": cp.Variable(problem.design.d, name="w")}
     scores = _matrix(problem) @ variables["w"]
     if problem.intercept:
         variables["b"] = cp.Variable(name="b")
         scores = scores + variables["b"]
+    scores = problem.rows.plus_offset(scores)
 
     every_row = np.ones(len(y), bool)
     # The multiplier of `link`, which covers `rows`, is `factor` times alpha.
@@ -64,20 +65,23 @@ def primal_formulation(
         b = variables["b"].value if problem.intercept else None
         return Candidate(variables["w"].value, 0.0 if b is None else float(b), alpha)
 
-    if (h := problem.separable) is not None:
+    if (h := problem.penalty.separable) is not None:
         w = variables["w"]
         risk = risk + scale * h.l1 @ cp.abs(w) if h.has_l1 else risk
         constraints |= _box(w, h.lower, h.upper, "w_")
-    objective = cp.Minimize(risk + cp.sum_squares(_root(problem, scale / 2) @ variables["w"]))
+    if problem.metric.diagonal.any():
+        w = variables["w"] if phrasing.centre is None else variables["w"] - phrasing.centre
+        risk = risk + cp.sum_squares(_root(problem, scale / 2) @ w)
+    objective = cp.Minimize(risk)
     return Formulation(
         cp.Problem(objective, list(constraints.values())), variables, constraints, read
     )
 
 
 def dual_formulation(
-    problem: Problem, scale: float, phrasing: Phrasing = AS_PRINTED
+    problem: CanonicalForm, scale: float, phrasing: Phrasing = AS_PRINTED
 ) -> Formulation:
-    """max (1/S) sum s_i * -phi_i*(-alpha_i) - (lam/2) w'Hw, for every loss, from its conjugate.
+    """max -(1/S) sum s_i (phi_i*(-alpha_i) + alpha_i o_i) - (lam/2) w'Hw, for every loss.
 
     The last term is |u|^2 / 2, for a variable u tied to alpha by an equality. That avoids the
     n x n Gram matrix, and the equality's multiplier, -w, is better than w(alpha) at small lam.
@@ -89,20 +93,24 @@ def dual_formulation(
         name, factor = "a", weights * y
     elif phrasing.heavy_multipliers:
         factor = weights / np.median(weights[counted])
-    root = _root(problem, scale)
-    variable, u = cp.Variable(len(y), name=name), cp.Variable(root.shape[0], name="u")
+    variable = cp.Variable(len(y), name=name)
     alpha = variable if (factor == 1).all() else cp.multiply(_reciprocal(factor), variable)
     pulls = weights * _reciprocal(factor)  # times the variable, they are weights * alpha
 
-    variables = {name: variable, "u": u}
-    excess = root.T @ u + (_matrix(problem).T * -pulls) @ variable
-    constraints, penalty = {}, cp.sum_squares(u) / 2
-    if (h := problem.separable) is not None:
+    variables, constraints = {name: variable}, {}
+    excess = (_matrix(problem).T * -pulls) @ variable
+    penalty = None if problem.rows.offset is None else (pulls * problem.rows.offset) @ variable
+    if problem.metric.diagonal.any():
+        root = _root(problem, scale)
+        u = variables["u"] = cp.Variable(root.shape[0], name="u")
+        excess, penalty = root.T @ u + excess, _plus(penalty, cp.sum_squares(u) / 2)
+        penalty = penalty if phrasing.centre is None else penalty + (root @ phrasing.centre) @ u
+    if (h := problem.penalty.separable) is not None:
         mu = variables["mu"] = cp.Variable(problem.design.d, name="mu")
         constraints, excess = _box(mu, *h.domain, "mu_"), excess + scale * mu
         if not h.is_conic:
             pieces = (cp.multiply(knot, mu) - h.values(knot) for knot in h.knots)
-            penalty = penalty + scale * cp.sum(cp.maximum(*pieces))
+            penalty = _plus(penalty, scale * cp.sum(cp.maximum(*pieces)))
     constraints["recovery"] = cp.Zero(excess)
     conjugates = _inlined(problem.loss.cvxpy_conjugate(_entries(alpha, counted), y[counted]))
     if not (phrasing.lean and counted.all() and getattr(conjugates, "domain", None)):
@@ -118,7 +126,7 @@ def dual_formulation(
             None if minus_w is None else -minus_w, 0.0 if b is None else float(b), alpha.value
         )
 
-    objective = cp.Maximize(-(phrasing.total(weights[counted], conjugates) + penalty))
+    objective = cp.Maximize(-_plus(penalty, phrasing.total(weights[counted], conjugates)))
     program = cp.Problem(objective, list(constraints.values()))
     return Formulation(program, variables, constraints, read)
 
@@ -154,20 +162,24 @@ def _box(x: Expression, low: Floats, high: Floats, prefix: str = "") -> dict[str
     return constraints
 
 
+def _plus(total: Expression | None, term: Expression) -> Expression:
+    return term if total is None else term + total
+
+
 def _entries(x: Expression, chosen: NDArray[np.bool_]) -> Expression:
     return x if chosen.all() else x[np.flatnonzero(chosen)]
 
 
-def _root(problem: Problem, scale: float) -> Matrix:
+def _root(problem: CanonicalForm, scale: float) -> Matrix:
     """R with R'R = scale * lam * H. Then |R w|^2 is near 1 when the objective is, as cones need."""
-    return np.sqrt(scale * problem.lam) * problem.metric.root()
+    return np.sqrt(scale * problem.penalty.lam) * problem.metric.root()
 
 
-def _matrix(problem: Problem) -> Matrix:
+def _matrix(problem: CanonicalForm) -> Matrix:
     return problem.design.take(slice(None))
 
 
-def _row_weights(problem: Problem, scale: float) -> Floats:
+def _row_weights(problem: CanonicalForm, scale: float) -> Floats:
     return problem.sample_weight * (scale / problem.total_weight)
 
 

@@ -16,6 +16,8 @@ class Phrasing(NamedTuple):
     one_cone: bool = False  #: for the squares of all rows, in place of one for each
     heavy_multipliers: bool = False  #: the dual's variable is alpha times the row's relative weight
     lean: bool = False  #: no bounds on alpha if the conjugate has a domain, as an entropy has
+    #: The point from which the quadratic penalty measures w, as in a proximal step. By default 0.
+    centre: Floats | None = None
 
     def total(self, weights: Floats, terms: Expression) -> Expression:
         """weights @ terms."""

@@ -12,25 +12,37 @@ def ridge_systems(sym: Symbols) -> Section:
     return _with_kernel(sym) if sym.has_kernel else _without_kernel(sym)
 
 
+def _targets(sym: Symbols, index: str = "") -> str:
+    """What the model has to fit."""
+    return f"(y{index} - o{index})" if sym.has_offset else f"y{index}"
+
+
 def _without_kernel(sym: Symbols) -> Section:
     """Centring eliminates b, so an intercept makes neither system larger."""
     problem, W, ridge = sym.problem, "W" * sym.is_weighted, rf"\lambda {sym.total}"
-    X, y = ("X_c", "y_c") if sym.b else ("X", "y")
+    X, y = ("X_c", "y_c") if sym.b else ("X", _targets(sym))
     transposed, H = product(rf"{X}^\top", W), "H" if problem.has_metric else "I"
     gram = product(X, sym.inverse, rf"{X}^\top")
     mean = product(sym.sum, sym.s)
     centring = [
         Line("", rf"\bar{{x}} = {mean} x_i"),
-        Line("", rf"\bar{{y}} = {mean} y_i"),
+        Line("", rf"\bar{{y}} = {mean} {_targets(sym, '_i')}"),
         Line("", r"X_c = X - \mathbf{1} \bar{x}^\top"),
-        Line("", r"y_c = y - \mathbf{1} \bar{y}"),
+        Line("", rf"y_c = {_targets(sym)} - \mathbf{{1}} \bar{{y}}"),
     ]
+    closing = [
+        *[Line("recover", r"b = \bar{y} - w^\top \bar{x}")] * problem.intercept,
+        *labelled("where", [*_weights(sym), *centring * problem.intercept]),
+    ]
+    if not sym.has_quadratic:
+        prose = f"{_RESIDUAL} Eliminating alpha leaves a system in w. The rows of X are the x_i."
+        system = Line("d x d", f"{transposed} {X} w = {transposed} {y}")
+        return Section("Solve least squares by its normal equations", [system, *closing], prose)
     lines = [
         Line("d x d", f"({transposed} {X} + {ridge} {H}) w = {transposed} {y}"),
         Line("n x n", _system_in_alpha(sym, gram, rf"{X} N \beta" * sym.is_singular, y)),
         *[Line("", rf"N^\top {transposed} \alpha = 0")] * sym.is_singular,
-        *[Line("recover", r"b = \bar{y} - w^\top \bar{x}")] * problem.intercept,
-        *labelled("where", [*_weights(sym), *centring * problem.intercept]),
+        *closing,
     ]
     in_w = problem.design.d
     in_alpha = problem.design.n + (problem.metric.null.shape[1] if sym.is_singular else 0)
@@ -48,7 +60,7 @@ def _without_kernel(sym: Symbols) -> Section:
 
 def _with_kernel(sym: Symbols) -> Section:
     lines = [
-        Line("n x n", _system_in_alpha(sym, "K", r"\mathbf{1} b" * bool(sym.b), "y")),
+        Line("n x n", _system_in_alpha(sym, "K", r"\mathbf{1} b" * bool(sym.b), _targets(sym))),
         *[Line("", product(r"\sum_i", sym.s, r"\alpha_i = 0"))] * bool(sym.b),
         *labelled("where", _weights(sym)),
     ]

@@ -13,12 +13,12 @@ from erm_dual.modeling.typesetting import Line, Section
 def special_forms(sym: Symbols) -> list[Section]:
     # A subclass may be another function, as Huber is of Squared.
     loss, sections = type(sym.problem.loss), []
-    if loss is EpsilonInsensitive:
+    if loss is EpsilonInsensitive and sym.has_quadratic:
         sym = Symbols(sym.problem, sym.quoted, slack_form=True)
         sections += [_svr_primal(sym), _svr_dual(sym)]
     if sym.has_kernel:
         sections.append(_gram_form(sym))
-    if loss is Squared and sym.problem.separable is None:
+    if loss is Squared and sym.problem.penalty.separable is None:
         sections.append(ridge_systems(sym))
     return sections
 

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from erm_dual import checks
 from erm_dual.arrays import Expression, Floats
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
+from erm_dual.canonical.features import Features, as_linear
 from erm_dual.errors import InputError
 from erm_dual.modeling import notation, steps
 from erm_dual.modeling.quoting import Quoted, names_in, quote
 from erm_dual.modeling.symbols import Symbols
 from erm_dual.modeling.typesetting import Section, as_latex, as_text
-from erm_dual.problem import SVM, Problem, checks
-from erm_dual.problem.features import Features, factored
+from erm_dual.problem import SVM, Problem
 from erm_dual.problem.problem import require_problem
 from erm_dual.text import Printable
 
@@ -53,9 +54,7 @@ class Program(_Statement):
 
     @cached_property
     def _linear(self) -> Features:
-        if self.problem.kernel is None:
-            return Features(self.problem, lambda w, alpha: w)
-        return factored(self.problem)
+        return as_linear(self.problem)
 
     @property
     def cvxpy(self) -> Any:
@@ -95,7 +94,7 @@ class Lagrangian(_Statement):
         """L at a point, on the problem's own scale.
 
         Give the dual point as `alpha`, or as `multipliers` by name, like those of a solution.
-        `z` defaults to the scores X w + b. In a soft-margin SVM `slack` takes its place, and
+        `z` defaults to the scores X w + b + o. In a soft-margin SVM `slack` takes its place, and
         defaults to the least feasible one. `u`, the copy of w that l1 and the bounds act on,
         defaults to w; another needs the multiplier "penalty".
         """
@@ -104,7 +103,7 @@ class Lagrangian(_Statement):
         if intercept and not problem.intercept:
             raise InputError("intercept was given, but the problem has none")
         named = self._multipliers(alpha, multipliers)
-        scores = problem.design.scores(w, float(intercept))
+        scores = problem.scores(w, float(intercept))
         soft = "slack" in named
         if z is not None and isinstance(problem, SVM):
             raise InputError("z is not a variable of this problem")
@@ -122,13 +121,13 @@ class Lagrangian(_Statement):
         return float(value)
 
     def _penalty(self, w: Floats, u: Any, mu: Floats | None) -> float:
-        problem, h = self.problem, self.problem.separable
+        problem, h = self.problem, self.problem.penalty.separable
         if u is None:
-            return problem.penalty(w)
+            return float(problem.penalty(w))
         if h is None or mu is None:
             raise InputError("u needs a problem with l1 or bounds, and multipliers['penalty']")
         u = checks.vector("u", u, len(w), "columns")
-        return problem.lam / 2 * problem.metric.square_norm(w) + h.value(u) + float(mu @ (w - u))
+        return float(problem.penalty.quadratic(w) + h.value(u) + mu @ (w - u))
 
     def _multipliers(self, alpha: Any, given: dict[str, Any] | None) -> dict[str, Floats]:
         n = self.problem.design.n
@@ -137,7 +136,7 @@ class Lagrangian(_Statement):
         if given is None:
             return self.problem.multipliers(checks.vector("alpha", alpha, n))
         sizes = dict.fromkeys(self.problem.multipliers(np.zeros(n)), (n, "rows"))
-        if self.problem.separable is not None and "penalty" in given:
+        if self.problem.penalty.separable is not None and "penalty" in given:
             sizes["penalty"] = self.problem.design.d, "columns"
         if set(given) != set(sizes):
             raise InputError(f"multipliers must have the keys {list(sizes)}, not {list(given)}")

@@ -20,11 +20,12 @@ class Symbols:
         self.sum = r"\sum_i" if self.is_slack_form else rf"\frac{{1}}{{{self.total}}} \sum_i"
         self.has_kernel = problem.kernel is not None
         self.w, self.b = "f" if self.has_kernel else "w", "b" * problem.intercept
+        self.has_offset, self.has_quadratic = problem.offset is not None, problem.lam > 0
         self.linear_score = "f(x_i)" if self.has_kernel else r"w^\top x_i"
-        self.score = self.linear_score + " + b" * problem.intercept
+        self.score = self.linear_score + " + b" * problem.intercept + " + o_i" * self.has_offset
         self.minus_score = self.score.replace("+", "-")  #: as it follows a minus sign
         self.row = r"k(x_i, \cdot)" if self.has_kernel else "x_i"
-        self.is_singular = problem.metric.null is not None
+        self.is_singular = self.has_quadratic and not problem.penalty.is_strongly_convex
         self.inverse = "H^+" if self.is_singular else "H^{-1}" * problem.has_metric
 
     def square_norm(self, w: str) -> str:

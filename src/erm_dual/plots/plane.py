@@ -33,6 +33,8 @@ def boundary(solution: Solution, *, ax: Axes | None = None) -> Axes:
         raise InputError(f"a boundary needs a classification loss, not {problem.loss.name}")
     if isinstance(problem.kernel, Precomputed):
         raise InputError("a boundary needs the rows themselves, which a precomputed kernel lacks")
+    if problem.offset is not None:
+        raise InputError("a boundary needs a problem without offsets, which give each row its own")
     if problem.X.shape[1] != 2:
         raise InputError(f"a boundary needs X with two columns, not {problem.X.shape[1]}")
     points = _dense(problem.X)
@@ -93,8 +95,8 @@ def witness(solution: Solution, *, ax: Axes | None = None) -> Axes:
         label = "a mixture of either class" if problem.intercept else "0, a mixture of the y x"
         ax.plot(*meeting, "X", color="k", markersize=9, label=label)
         ax.set_title(f"No hyperplane separates these {len(chosen)} rows")
-    else:  # the bounds are to blame, and the classes need not meet
-        ax.set_title(f"Within the bounds, these rows' mean margin is at most {found.reach:.3g}")
+    else:  # bounds or offsets take part, and the classes need not meet
+        ax.set_title(f"These rows' mean margin is at most {found.reach:.3g}")
     ax.margins(0.12)
     _name_axes(ax, problem, is_witness=True)
     legend_below(ax)

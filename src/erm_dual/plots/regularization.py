@@ -33,5 +33,7 @@ def path(solutions: Iterable[Solution], *, ax: Axes | None = None) -> Axes:
     if W.shape[1] > _DRAWN:
         ax.set_title(f"The {_DRAWN} largest of {W.shape[1]} coefficients")
     log_x(ax)
+    if lams[0] == 0 < lams[-1]:  # the axis is linear up to the first positive lam
+        ax.set_xscale("symlog", linthresh=min(filter(None, lams)))
     legend_below(ax)
     return ax

@@ -1,4 +1,4 @@
-"""The problem: checked data, the design X, the metric H, and the SVM constraint forms."""
+"""The problem as users state it, and the SVM constraint forms."""
 
 from erm_dual.problem.problem import Problem
 from erm_dual.problem.svm import SVM, hard_margin_svm, soft_margin_svm

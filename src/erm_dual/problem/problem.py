@@ -1,51 +1,47 @@
-"""The problem, and the one place where its signs and scales are defined."""
+"""`Problem`: checks what the user states, and lowers it to the canonical form."""
 
-import copy
 import math
-from collections.abc import Callable
 from dataclasses import FrozenInstanceError
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, Matrix, is_chunked
-from erm_dual.compiled import loss_calls
-from erm_dual.compiled.threads import default_threads, run_all, shares, using_threads
+from erm_dual.canonical import CanonicalForm
+from erm_dual.canonical.factoring import as_metric
+from erm_dual.canonical.metric import Identity, KernelNorm, Metric, Norm, diagonal_metric
+from erm_dual.canonical.penalty import KernelPenalty, Penalty, WeightPenalty
+from erm_dual.canonical.separable import Separable, as_separable
+from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, as_kernel
 from erm_dual.losses import HardMargin, Hinge, Loss, SmoothedHinge, SquaredHinge, as_loss
-from erm_dual.losses.code import compile_loss
-from erm_dual.problem import checks
 from erm_dual.problem.columns import column_names, penalty_by_name
-from erm_dual.problem.design import Design, by_design
-from erm_dual.problem.factoring import as_metric
-from erm_dual.problem.free_directions import require_minimizer
-from erm_dual.problem.gram import Gram, KernelNorm
-from erm_dual.problem.metric import Identity, Metric
-from erm_dual.problem.penalty import Conjugate, conjugate
-from erm_dual.problem.rows import read_data
-from erm_dual.problem.separable import Separable, as_separable
+from erm_dual.problem.minimizer import require_minimizer
+from erm_dual.problem.reading import read_data
+from erm_dual.sources.gram import Gram
 
 
-class Problem:
-    """A regularized risk minimization problem, with scores z_i = w'x_i + b and S = sum s_i.
+class Problem(CanonicalForm[Any, Any]):
+    """A regularized risk minimization problem, with scores z_i = w'x_i + b + o_i and S = sum s_i.
 
         primal    P(w, b)  = (1/S) sum s_i phi_i(z_i) + (lam/2) w'Hw
-        dual      D(alpha) = (1/S) sum s_i * -phi_i*(-alpha_i) - (lam/2) w(alpha)' H w(alpha)
-        recovery  w(alpha) = H^-1 (sum s_i alpha_i x_i) / (lam S)
+        dual      D(alpha) = -(1/S) sum s_i (phi_i*(-alpha_i) + alpha_i o_i) - (lam/2) w'Hw
+        recovery  w(alpha) = H^-1 (sum s_i alpha_i x_i) / (lam S), which is the w in D
 
     Args:
         X: n rows by d columns: an array, a SciPy sparse matrix, a list of rows, a data frame, or
             a Dask array. It is used in place, never changed, and must not change meanwhile.
         y: n targets. For a classification loss any two labels; the one that sorts last is +1.
         loss: a name such as "hinge", or an object from `erm_dual.losses`.
-        lam: the weight of the penalty. Give exactly one of lam and C.
+        lam: the weight of the quadratic penalty, which may be 0. Give exactly one of lam and C.
         C: another way to give lam = 1 / (C S). The hard margin needs neither, and takes C = 1.
             With a hinge loss, an infinite C means the hard margin.
         intercept: whether b is free, and unpenalized, or 0.
         sample_weight: the weights s_i >= 0, by default 1.
+        offset: a known number o_i that is added to each row's score, by default 0.
         H: symmetric and positive semidefinite, as its diagonal or a dense or sparse matrix; by
             default I. Like b, the directions of its null space are free.
         kernel: one from `erm_dual.kernels`, its name, a function of two blocks of rows, or
@@ -57,19 +53,11 @@ class Problem:
     A pandas Series or data frame for H, l1 or bounds is matched to X's columns by name.
     """
 
-    design: Design
-    y: Floats  #: the targets, with labels as -1 and +1
     classes: NDArray[Any] | None  #: the labels that stand for -1 and +1
     feature_names: list[Any] | None
-    loss: Loss
-    has_hard_margin: bool
     lam: float
-    intercept: bool
-    sample_weight: Floats
-    total_weight: float
-    metric: Metric
-    separable: Separable | None  #: l1 and the bounds
     kernel: Kernel | None  #: with gamma="scale" worked out
+    _H: Norm  # as it was stated. At lam = 0 the penalty holds H = 0 in its place.
 
     def __init__(
         self,
@@ -81,6 +69,7 @@ class Problem:
         C: float | None = None,
         intercept: bool = False,
         sample_weight: Any = None,
+        offset: Any = None,
         H: Any = None,
         kernel: Any = None,
         l1: Any = 0.0,
@@ -93,56 +82,41 @@ class Problem:
         H, l1, bounds = penalty_by_name(names, H, l1, bounds).values()
         if lam is None and C is not None and checks.weight_of_loss(C) == math.inf:
             loss, C = loss_at_infinite_C(loss, l1), 1.0
-        data = read_data(X, y, sample_weight, loss.classification, kernel)
-        design, targets, classes, weights, total, seen, counted = data
-        if classes is not None and intercept and abs(counted.sum()) == len(counted):
-            cause = "y has only one class"
-            if abs(seen.sum()) < len(seen):
-                cause = "sample_weight: only one class has positive sample weight"
-            raise InputError(f"{cause}, so an intercept would run off to infinity")
-        if classes is None:
-            checks.require_not_tiny("y", counted)
-        loss.check_targets(counted, intercept)
-        hard = isinstance(loss, HardMargin)
-        if hard and lam is None and C is None:
+        design, rows, classes = read_data(X, y, sample_weight, offset, loss, intercept, kernel)
+        if isinstance(loss, HardMargin) and lam is None and C is None:
             C = 1.0
-        lam = _penalty_weight(lam, C, total)
-        separable = as_separable(l1, bounds, design.d)
+        lam, h = _penalty_weight(lam, C, rows.total_weight), as_separable(l1, bounds, design.d)
+        metric: Norm
         if kernel is None:
             metric = as_metric(H, design.d)
-            is_searchable = metric.null is not None and not is_chunked(X)
-            if is_searchable and (escapes := loss.escapes(targets)) is not None:
-                escapes = np.where(weights > 0, escapes, np.nan)
-                require_minimizer(loss.name, escapes, design, metric.null, separable, intercept)
         else:
-            if H is not None or separable is not None:
-                other = "H" if separable is None else "l1" if separable.has_l1 else "bounds"
+            if H is not None or h is not None:
+                other = "H" if h is None else "l1" if h.has_l1 else "bounds"
                 raise InputError(f"kernel cannot go with {other}: a kernel model has no w")
             with using_threads(default_threads()):
                 design = Gram.checked(design, kernel)
             kernel, metric = design.kernel, KernelNorm(design)
-        vars(self).update(
-            design=design,
-            y=targets,
-            classes=classes,
-            feature_names=names,
-            loss=loss,
-            has_hard_margin=hard,
-            lam=lam,
-            intercept=intercept,
-            sample_weight=weights,
-            total_weight=total,
-            metric=metric,
-            separable=separable,
-            kernel=kernel,
-        )
+        vars(self).update(loss=loss, design=design, rows=rows, intercept=intercept, kernel=kernel)
+        vars(self).update(self._lowered(lam, metric, h), classes=classes, feature_names=names)
+        require_minimizer(self)
+
+    def _lowered(self, lam: float, H: Norm, h: Separable | None) -> dict[str, Any]:
+        """The fields that describe the penalty. lam = 0 becomes H = 0, with C = 1."""
+        penalty: Penalty
+        if isinstance(H, Metric):
+            lowered = H if lam else diagonal_metric(np.zeros(self.design.d))
+            penalty = WeightPenalty(lam or 1 / self.total_weight, lowered, h)
+        elif lam:
+            penalty = KernelPenalty.of(lam, self.design)
+        else:
+            raise InputError(
+                "lam=0 cannot go with a kernel: without a penalty, nothing chooses among the many"
+                " functions that fit the rows equally well. Give a small positive lam"
+            )
+        return {"penalty": penalty, "lam": lam, "_H": H}
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise FrozenInstanceError(f"a Problem cannot change; state a new one with another {name}")
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Compiled addresses mean nothing in another process, or for another loss.
-        return {name: value for name, value in vars(self).items() if name not in ("code", "domain")}
 
     def __repr__(self) -> str:
         return f"Problem({self.loss!r}, lam={self.lam:g}, {self._describe_data()})"
@@ -150,25 +124,26 @@ class Problem:
     def _describe_data(self) -> str:
         facts = [f"{self.design.n} rows x {self.X.shape[1]} columns"]
         facts += ["intercept"] * self.intercept + ["weighted"] * self.is_weighted
+        facts += ["offsets"] * (self.offset is not None)
         facts += [f"kernel {self.kernel!r}"] * (self.kernel is not None)
         facts += ["with H"] * self.has_metric + ["l1"] * bool(np.any(self.l1))
         return ", ".join(facts + ["bounds"] * (self.bounds is not None))
 
-    def _replace(self, **fields: Any) -> Self:
-        """A problem that shares everything but these fields, which are taken unchecked."""
-        other = copy.copy(self)
-        vars(other).update(fields)
-        return other
-
     def with_lam(self, lam: float) -> Self:
         """The same problem, sharing its data, with another lam."""
-        return self._replace(
-            lam=_penalty_weight(checks.positive_number("lam", lam), None, self.total_weight)
-        )
+        lam = _penalty_weight(checks.nonnegative_number("lam", lam), None, self.total_weight)
+        other = self._replace(**self._lowered(lam, self._H, self.penalty.separable))
+        if lam == 0 < self.lam:
+            require_minimizer(other)
+        return other
+
+    def with_H(self, H: Metric) -> Self:
+        return self._replace(**self._lowered(self.lam, H, self.penalty.separable))
 
     def with_gram(self, gram: Gram) -> Self:
         """The same kernel problem, reading its Gram matrix through `gram`."""
-        return self._replace(design=gram, metric=KernelNorm(gram))
+        penalty = KernelPenalty.of(self.lam, gram)
+        return self._replace(design=gram, penalty=penalty, _H=penalty.metric)
 
     @property
     def X(self) -> Matrix:
@@ -176,29 +151,31 @@ class Problem:
         return self.design.matrix
 
     @property
+    def offset(self) -> Floats | None:
+        """One for each row, or None if none was given."""
+        return self.rows.offset
+
+    @property
     def H(self) -> Matrix | None:
         """As a vector if it is diagonal, and None if it is the default."""
-        return self.metric.matrix if self.has_metric else None
+        return self._H.matrix if isinstance(self._H, Metric) and self.has_metric else None
 
     @property
     def l1(self) -> Floats | float:
         """One for each column, or 0.0."""
-        return self.separable.l1 if self.separable and self.separable.has_l1 else 0.0
+        h: Separable | None = self.penalty.separable
+        return h.l1 if h and h.has_l1 else 0.0
 
     @property
     def bounds(self) -> tuple[Floats, Floats] | None:
         """The lower and the upper bound of each w_j, or None."""
-        h = self.separable
+        h = self.penalty.separable
         return (h.lower, h.upper) if h and h.has_bounds else None
 
     @property
-    def has_definite_quadratic_penalty(self) -> bool:
-        return self.separable is None and self.metric.null is None
-
-    @property
     def C(self) -> float:
-        """1 / (lam S)."""
-        return 1.0 / (self.lam * self.total_weight)
+        """1 / (lam S), which is infinite at lam = 0."""
+        return self.loss_weight if self.lam else math.inf
 
     @property
     def is_chunked(self) -> bool:
@@ -211,71 +188,16 @@ class Problem:
 
     @property
     def has_metric(self) -> bool:
-        return type(self.metric) not in (Identity, KernelNorm)
+        return type(self._H) not in (Identity, KernelNorm)
 
     @property
     def scale(self) -> float:
         """Reported objective values are this multiple of P and D."""
         return 1.0
 
-    @cached_property
-    def code(self) -> loss_calls.LossCode:
-        return compile_loss(self.loss)
-
-    @cached_property
-    def domain(self) -> tuple[Floats, Floats]:
-        """The lower and upper bound of each alpha_i."""
-        return loss_calls.bounds(self.code, self.y)
-
-    def risk(self, scores: Floats) -> float:
-        """(1/S) sum s_i phi_i(z_i)."""
-        return weighted_mean(self, loss_calls.risk, scores)
-
-    def conjugate_risk(self, alpha: Floats) -> float:
-        """(1/S) sum s_i phi_i*(-alpha_i)."""
-        return weighted_mean(self, loss_calls.conjugate_risk, alpha)
-
-    def penalty(self, w: Floats) -> float:
-        """(lam/2) w'Hw + sum l1_j |w_j|, and infinite outside the bounds."""
-        quadratic = 0.5 * self.lam * self.metric.square_norm(w)
-        return quadratic if self.separable is None else quadratic + self.separable.value(w)
-
-    def penalty_at(self, w: Floats, b: float, scores: Floats) -> float:
-        """`penalty`, where the scores at (w, b) are known. With a kernel that saves K coef."""
-        if self.kernel is None:
-            return self.penalty(w)
-        return 0.5 * self.lam * max(float(w.dot(scores - b)), 0.0)
-
-    def recover(self, alpha: Floats, near: Floats | None = None) -> Floats:
-        """w(alpha), or with a kernel coef(alpha).
-
-        What alpha leaves open is taken from the point `near`: the part along free directions, and
-        mu where l1 or bounds meet an H that is not diagonal.
-        """
-        if self.kernel is not None:
-            return self.C * self.sample_weight * alpha
-        combination = self.design.combine(self.sample_weight * alpha)
-        return self.conjugate_penalty(
-            combination, np.zeros(self.design.d) if near is None else near
-        ).w
-
-    def conjugate_penalty(self, combination: Floats, near: Floats) -> Conjugate:
-        """Given sum s_i alpha_i x_i."""
-        v = combination / self.total_weight
-        return conjugate(self.lam, self.metric, self.separable, v, near)
-
     def multipliers(self, alpha: Floats) -> dict[str, Floats]:
         """The multipliers of the primal's constraints, by name."""
         return {"scores": self.sample_weight * alpha / self.total_weight}
-
-
-@by_design
-def weighted_mean(problem: Problem, weighted_sum: Callable[..., float], x: Floats) -> float:
-    code, y, s, count = problem.code, problem.y, problem.sample_weight, shares(5 * len(x))
-    if count == 1:
-        return weighted_sum(code, x, y, s) / problem.total_weight
-    parts = list(zip(*(np.array_split(array, count) for array in (x, y, s)), strict=True))
-    return sum(run_all(lambda part: weighted_sum(code, *part), parts)) / problem.total_weight
 
 
 def loss_at_infinite_C(loss: Loss, l1: Any) -> Loss:
@@ -283,7 +205,7 @@ def loss_at_infinite_C(loss: Loss, l1: Any) -> Loss:
     if type(loss) not in (Hinge, SquaredHinge, SmoothedHinge, HardMargin):
         raise InputError(
             f"C=inf means the hard margin, which needs a hinge loss, not {loss.name!r}."
-            " Give a finite C"
+            " Give a finite C, or lam=0 for a problem without a quadratic penalty"
         )
     if l1 is not None and checks.real_array("l1", l1).any():
         raise InputError(
@@ -298,8 +220,8 @@ def _penalty_weight(lam: Any, C: Any, total_weight: float) -> float:
         given = "neither was" if lam is None else "both were"
         raise InputError(f"give exactly one of lam and C, but {given} given")
     name, value = ("lam", lam) if C is None else ("C", C)
-    value = checks.positive_number(name, value)
-    if not abs(math.log(value) + math.log(total_weight)) < math.log(checks.LARGEST):
+    value = (checks.nonnegative_number if C is None else checks.positive_number)(name, value)
+    if value and not abs(math.log(value) + math.log(total_weight)) < math.log(checks.LARGEST):
         raise InputError(f"{name}={value:g} is too extreme for float64 at this total sample weight")
     return value if C is None else 1.0 / (value * total_weight)
 

@@ -1,11 +1,11 @@
 """The support vector machine in its textbook constraint forms."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from erm_dual import checks
 from erm_dual.arrays import Floats
-from erm_dual.problem import checks
 from erm_dual.problem.problem import Problem
 
 
@@ -20,6 +20,10 @@ class SVM(Problem):
     def __repr__(self) -> str:
         kind = "hard margin" if self.has_hard_margin else f"soft margin, C={self.C:g}"
         return f"SVM({kind}, {self._describe_data()})"
+
+    def with_lam(self, lam: float) -> Self:
+        """The same problem with C = 1 / (lam S), which must be finite."""
+        return super().with_lam(checks.positive_number("lam", lam))
 
     @property
     def scale(self) -> float:
@@ -41,6 +45,7 @@ def soft_margin_svm(
     *,
     intercept: bool = False,
     sample_weight: Any = None,
+    offset: Any = None,
     H: Any = None,
     kernel: Any = None,
 ) -> SVM:
@@ -49,9 +54,8 @@ def soft_margin_svm(
     An infinite C gives the hard margin.
     """
     C = checks.weight_of_loss(C)
-    return SVM(
-        X, y, "hinge", C=C, intercept=intercept, sample_weight=sample_weight, H=H, kernel=kernel
-    )
+    data = {"sample_weight": sample_weight, "offset": offset}
+    return SVM(X, y, "hinge", C=C, intercept=intercept, H=H, kernel=kernel, **data)
 
 
 def hard_margin_svm(
@@ -60,10 +64,10 @@ def hard_margin_svm(
     *,
     intercept: bool = False,
     sample_weight: Any = None,
+    offset: Any = None,
     H: Any = None,
     kernel: Any = None,
 ) -> SVM:
     """min w'Hw / 2, subject to y_i (w'x_i + b) >= 1 for every row of positive weight."""
-    return SVM(
-        X, y, "hard_margin", intercept=intercept, sample_weight=sample_weight, H=H, kernel=kernel
-    )
+    data = {"sample_weight": sample_weight, "offset": offset}
+    return SVM(X, y, "hard_margin", intercept=intercept, H=H, kernel=kernel, **data)

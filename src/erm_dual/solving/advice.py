@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from erm_dual.problem import Problem
-from erm_dual.problem.gram import Gram
 from erm_dual.solution import Solution
+from erm_dual.sources.gram import Gram
 
 #: Columns count as unscaled if one is this many times larger than a typical spread, or than 1.
 _UNSCALED = 30.0

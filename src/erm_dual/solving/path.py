@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual.backends.newton.state import SolverState
 from erm_dual.backends.protocol import Backend
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.errors import InputError
 from erm_dual.problem import Problem
 from erm_dual.problem.problem import require_problem
@@ -30,7 +31,7 @@ def path(
     stands for C = 1 / (lam S).
     """
     if isinstance(lams, str) or not isinstance(lams, Iterable):
-        raise InputError(f"lams must be a sequence of positive numbers, not {lams!r}")
+        raise InputError(f"lams must be a sequence of numbers, not {lams!r}")
     check_options(options)
     solutions = path_quietly(problem, lams, backend, tol, **options)
     for solution in solutions:
@@ -52,19 +53,21 @@ def path_quietly(
 def _from_the_largest_lam(
     problems: list[Problem], backend: str | Backend, tol: float, options: dict[str, Any]
 ) -> dict[float, Solution]:
-    start, memory = options.pop("warm_start", None), dict[str, Any]()
+    start, state = options.pop("warm_start", None), SolverState(is_on_path=True)
     solved: dict[float, Solution] = {}
     trail: list[Solution] = []
     for point in sorted(problems, key=lambda point: -point.lam):
         if point.lam in solved:
             continue
         # Where one iteration settled the last point, the next may need none.
-        is_calm = len(trail) > 1 and trail[-1].history[-1].iteration <= 1
-        memory["start from"] = trail[-1].backend if is_calm else None
-        if trail:
+        is_calm = len(trail) > 1 and trail[-1].iterations <= 1
+        state.predicted_by = trail[-1].backend if is_calm else None
+        if point.lam == 0:  # H is then 0, and nothing leads there in log(lam)
+            start, state = trail[-1] if trail else start, SolverState()
+        elif trail:
             start = (_interpolated if is_calm else _predicted)(trail, point.lam)
         solved[point.lam] = solution = solve_quietly(
-            point, backend, tol, warm_start=start, memory=memory, **options
+            point, backend, tol, warm_start=start, state=state, **options
         )
         trail += [solution] * (solution.status == "optimal")
     return solved
@@ -75,7 +78,7 @@ def _interpolated(trail: list[Solution], lam: float) -> Candidate:
 
     For a kinked loss alpha is piecewise linear in lam. For any loss w settles as lam falls.
     """
-    known = [solution for solution in trail if solution.history[-1].iteration > 0] or trail
+    known = [solution for solution in trail if solution.iterations > 0] or trail
     known = known[-3:] if trail[-1].problem.loss.smooth else known[-2:]
     nodes = [solution.problem.lam for solution in known]
     weights = [math.prod((lam - x) / (node - x) for x in nodes if x != node) for node in nodes]
@@ -99,7 +102,9 @@ def _predicted(trail: list[Solution], lam: float) -> Candidate:
 def _combined(solutions: list[Solution], weights: list[float]) -> Candidate:
     points = [(s.certificate.primal.w, s.intercept, s.alpha) for s in solutions]
     w, b, alpha = (_weighted_sum(parts, weights) for parts in zip(*points, strict=True))
-    if (h := solutions[-1].problem.separable) is not None:  # what is on a kink stays exactly there
+    if (
+        h := solutions[-1].problem.penalty.separable
+    ) is not None:  # what is on a kink stays exactly there
         w = np.where(np.not_equal(*h.slopes(points[-1][0])), points[-1][0], w)
     return Candidate(w, b, alpha)
 

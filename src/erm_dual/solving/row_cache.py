@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from erm_dual import checks
 from erm_dual.backends.kernelized.part import ROW_SHARE
-from erm_dual.problem import Problem, checks
-from erm_dual.problem.gram import Gram
+from erm_dual.problem import Problem
+from erm_dual.sources.gram import Gram
 
 DEFAULT_CACHE_SIZE = 2000.0
 

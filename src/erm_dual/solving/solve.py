@@ -4,24 +4,27 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from erm_dual import checks
 from erm_dual.arrays import is_chunked
+from erm_dual.backends.newton.state import SolverState
 from erm_dual.backends.protocol import Backend, Run
 from erm_dual.backends.substitutions import with_room_in_the_margin
+from erm_dual.canonical import Candidate
 from erm_dual.certificate.certificate import Certificate, DualPoint
-from erm_dual.certificate.judge import Candidate, clear_of_the_kink, judge, judge_unpolished, paired
-from erm_dual.certificate.support import provably_zero
-from erm_dual.certificate.witness import Witness, find_witness
+from erm_dual.certificate.witness import Witness
 from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError, unknown_name
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem
 from erm_dual.problem.columns import by_name
 from erm_dual.problem.problem import require_problem
 from erm_dual.problem.svm import SVM
+from erm_dual.refinement.judge import clear_of_the_kink, judge, judge_unpolished, paired
+from erm_dual.refinement.support import provably_zero
+from erm_dual.refinement.witnesses import find_witness
 from erm_dual.solution import Record, Solution, Status
 from erm_dual.solving.advice import warn_unless_proved
 from erm_dual.solving.choice import able_backend
@@ -55,7 +58,7 @@ def solve(
             installed cvxpy solver, or an object that follows `Backend`.
         tol: the relative duality gap to prove, abs(P - D) <= tol * P.
         form: which program a cvxpy solver gets, "primal" or "dual". By default OSQP and ECOS get
-            the dual, unless the loss needs the exponential cone, and the others the primal.
+            the dual of a quadratic program, and all else is solved in its primal form.
         time_limit: in seconds, compiling excluded. ECOS, and some other conic solvers, cannot be
             stopped within one of their solves.
         max_iter: passes for SDCA, steps for Newton, or iterations of each conic solve.
@@ -100,10 +103,11 @@ def solve_quietly(
     progress: bool | Callable[[Record], None] = False,
     cache_size: float = DEFAULT_CACHE_SIZE,
     trace: bool = False,
-    memory: dict[str, Any] | None = None,
+    state: SolverState | None = None,
+    tol_at: Callable[[float], float] | None = None,
 ) -> Solution:
-    """`solve` without its warning."""
-    chosen = able_backend(require_problem(problem), backend, form)
+    """`solve` without its warning. It may hand on a `state`, or adapt its tolerance as in `Run`."""
+    chosen = able_backend(require_problem(problem), backend, form, state)
     threads = default_threads() if threads is None else checks.whole_number("threads", threads, 1)
     is_timed = checks.flag("trace", trace) or time_limit is not None
     timer = clock_without_compiling() if is_timed else nullcontext(time.perf_counter)
@@ -121,15 +125,14 @@ def solve_quietly(
             problem.scale,
             clock,
             progress if callable(progress) else ProgressPrinter() if progress else None,
-            memory={} if memory is None else memory,
             budget=budget_of(cache_size),
             trace=trace,
+            tol_at=tol_at,
         )
         if problem.kernel is None:
-            return _run(problem, chosen, run)
+            return _solution(problem, run, *_run(problem, chosen, run))
         with with_row_cache(problem, cache_size) as cached:
-            solution = _run(cached, chosen, run)
-        return replace(solution, certificate=solution.certificate._replace(problem=problem))
+            return _solution(problem, run, *_run(cached, chosen, run))
 
 
 def check_options(options: dict[str, Any], *fixed: str) -> None:
@@ -139,31 +142,30 @@ def check_options(options: dict[str, Any], *fixed: str) -> None:
         raise unknown_name("option", name, known)
 
 
-def _run(problem: Problem, backend: Backend, run: Run) -> Solution:
-    best: Certificate | None = None
+def _run(problem: Problem, backend: Backend, run: Run) -> tuple[Certificate, Witness | None]:
+    """The best certificate, and the witness if the problem is proved infeasible."""
     run.backend, effort = backend.name, 1e6 + problem.design.work
-    change = with_room_in_the_margin(problem, run.tol / 20)
-    for offered in backend.candidates(change.problem, run):
-        candidate = change.restore(_checked(problem, offered, f"backend {backend.name!r}"))
+    for offered in backend.candidates(with_room_in_the_margin(problem, run.tol / 20), run):
+        candidate = _checked(problem, offered, f"backend {backend.name!r}")
         if run.is_tracing:
             run.record(judge_unpolished(problem, candidate, run.tol))
             continue
-        latest = judge(problem, candidate, run.tol)
-        best = latest if best is None or latest.proves(run.tol) else paired(best, latest, run.tol)
+        best = latest = judge(problem, candidate, run.tol)
+        if run.best is not None and not latest.proves(run.tol):
+            best = paired(run.best, latest, run.tol)
         run.record_offer(best)
         if best.proves(run.tol):
-            return _solution("optimal", best, run)
+            return best, None
         effort *= 2  # the search for a witness keeps pace with the solver
         if witness := _witness(best, latest, effort, run):
-            return _solution("infeasible", best, run, witness)
-    best = best or judge(problem, Candidate(), run.tol)
+            return best, witness
+    best = run.best or judge(problem, Candidate(), run.tol)
     witness = _witness(best, best, math.inf, run)
     best = best.merged(best._replace(dual=DualPoint.zero(problem)))
     if problem.loss.kink_at_unit_margin and run.max_iter is None and run.time_left() > 0:
         best = clear_of_the_kink(best, run.tol)
-    if best.proves(run.tol):
-        return _solution("optimal", best, run)
-    return _solution("infeasible" if witness else "not_converged", best, run, witness)
+        run.method = "scaled clear of the kink" if best.proves(run.tol) else run.method
+    return best, witness
 
 
 def _witness(best: Certificate, latest: Certificate, effort: float, run: Run) -> Witness | None:
@@ -175,19 +177,21 @@ def _witness(best: Certificate, latest: Certificate, effort: float, run: Run) ->
     return find_witness(problem, suspicion, effort, lambda: run.time_left() <= 0)
 
 
-def _solution(
-    status: Status, certificate: Certificate, run: Run, witness: Witness | None = None
-) -> Solution:
+def _solution(problem: Problem, run: Run, best: Certificate, witness: Witness | None) -> Solution:
     """Zero the multipliers that the gap proves to be zero, unless the proof needs them."""
-    zeros = provably_zero(certificate)
-    if len(zeros):
-        problem, primal, dual = certificate
-        alpha = dual.alpha.copy()
-        alpha[zeros] = 0.0
-        cleaned = judge(problem, Candidate(primal.w, primal.intercept, alpha), run.tol)
-        if cleaned.proves(run.tol) and status == "optimal":
-            certificate = cleaned
-    return Solution(status, certificate, run.tol, run.backend, run.history, witness, zeros)
+    status: Status = "infeasible" if witness else "not_converged"
+    zeros = provably_zero(best)
+    if best.proves(run.tol):
+        status, witness = "optimal", None
+        if len(zeros):
+            alpha = best.dual.alpha.copy()
+            alpha[zeros] = 0.0
+            cleaned = judge(best.problem, best.point._replace(alpha=alpha), run.tol)
+            best = cleaned if cleaned.proves(run.tol) else best
+    if best.problem is not problem:  # it was a copy with a cache of K's rows
+        best = best._replace(problem=problem)
+    ending = run.backend, run.method, run.iteration, run.history
+    return Solution(status, problem, best, run.tol, *ending, witness, zeros)
 
 
 def _starting_point(problem: Problem, start: Solution | Candidate) -> Candidate:

@@ -10,10 +10,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from erm_dual.certificate.judge import Candidate
+from erm_dual import checks
+from erm_dual.canonical import Candidate
 from erm_dual.errors import InputError
 from erm_dual.losses import as_loss
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem
 from erm_dual.text import Printable
 from erm_dual.validation.bracket import Bracket, bracket_optimum
 from erm_dual.validation.certify import certify

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from erm_dual.certificate.judge import Candidate
+from erm_dual import checks
+from erm_dual.canonical import Candidate
 from erm_dual.errors import InputError
-from erm_dual.problem import checks
 from erm_dual.solution import Solution
 from erm_dual.suite.case import Case
 from erm_dual.suite.report import Report

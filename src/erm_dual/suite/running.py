@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from erm_dual import checks
 from erm_dual.errors import Error, InputError
-from erm_dual.problem import checks
 from erm_dual.suite import catalogue
 from erm_dual.suite.case import Case, Outcome
 from erm_dual.suite.report import Report

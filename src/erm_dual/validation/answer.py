@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, is_chunked
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.errors import InputError
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem
 from erm_dual.problem.columns import by_name
 
 

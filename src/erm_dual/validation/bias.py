@@ -24,6 +24,7 @@ def with_penalized_intercept(problem: Problem, scaling: float = 1.0) -> Problem:
         problem.loss,
         lam=problem.lam,
         sample_weight=problem.sample_weight,
+        offset=problem.offset,
         H=H,
         l1=np.append(np.broadcast_to(problem.l1, d), 0.0),
         bounds=(np.append(lower, -np.inf), np.append(upper, np.inf)),

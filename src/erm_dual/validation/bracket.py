@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from erm_dual.canonical import Candidate
 from erm_dual.certificate.certificate import Certificate
-from erm_dual.certificate.judge import Candidate
 from erm_dual.problem import Problem
 from erm_dual.solving.solve import solve_quietly
-from erm_dual.validation.head_start import FINEST, HeadStart
+from erm_dual.validation.head_start import HeadStart
+
+#: No gap is sought below this, which is about the last digit of a sum of many losses.
+_FINEST = 1e-14
 
 
 class Bracket(NamedTuple):
@@ -23,12 +26,12 @@ class Bracket(NamedTuple):
 
     @property
     def problem(self) -> Problem:
+        assert isinstance(self.certificate.problem, Problem)
         return self.certificate.problem
 
     @property
     def point(self) -> Candidate:
-        _, primal, dual = self.certificate
-        return Candidate(primal.w, primal.intercept, dual.alpha)
+        return self.certificate.point
 
     @property
     def high(self) -> float:
@@ -50,7 +53,7 @@ class Bracket(NamedTuple):
 
     def narrowed(self, accuracy: float) -> Bracket:
         """To this accuracy, unless it has that, or could not reach even its own."""
-        if self.is_infeasible or not self.is_reached or self.accuracy <= max(accuracy, FINEST):
+        if self.is_infeasible or not self.is_reached or self.accuracy <= max(accuracy, _FINEST):
             return self
         closer = bracket_optimum(self.problem, self.point, accuracy, self.time_limit)
         return min(closer, self, key=lambda bracket: bracket.high - bracket.low)
@@ -75,7 +78,14 @@ def bracket_optimum(
     time_limit: float | None = None,
     gap_for: Callable[[float], float] | None = None,
 ) -> Bracket:
-    """Solve to a relative gap: `accuracy`, or else `gap_for` the start's suboptimality."""
-    backend = HeadStart(start, gap_for)
-    solution = solve_quietly(problem, backend, max(accuracy, FINEST), time_limit=time_limit)
+    """Solve to a relative gap: `accuracy`, or else `gap_for` the start's suboptimality up to 1."""
+    backend, tol_at = HeadStart.of(problem, start), None
+    if gap_for is not None:
+
+        def tol_at(value: float) -> float:
+            excess = backend.value / value - 1 if value else 0
+            return max(gap_for(min(excess, 1.0) if excess > 0 else 0.0), _FINEST)
+
+    tol = max(accuracy, _FINEST)
+    solution = solve_quietly(problem, backend, tol, time_limit=time_limit, tol_at=tol_at)
     return Bracket(solution.certificate, solution.tol, solution.status == "infeasible", time_limit)

@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from erm_dual.arrays import Floats
 from erm_dual.backends.protocol import Backend
 from erm_dual.errors import InputError
@@ -92,22 +94,28 @@ class CrossCheck(Printable):
             return ["-"] * 8
         kkt, size = solution.kkt, math.sqrt(solution.certificate.penalty or 1.0)
         constraints = (kkt.primal_feasibility, kkt.dual_feasibility, kkt.intercept_balance)
+        best = self.best.certificate.primal.w
         residuals = [
             solution.relative_gap,
             max(constraint.value for constraint in constraints),
             kkt.stationarity.value,
             kkt.complementary_slackness.value,
             _distance(solution, solution.certificate.dual.w) / size,
-            _distance(solution, self.best.certificate.primal.w) / size,
+            _distance(solution, best) / size,
         ]
+        if solution.problem.lam == 0:  # no formula recovers w, and only the plain norm is left
+            apart = np.linalg.norm(solution.certificate.primal.w - best) / (
+                np.linalg.norm(best) or 1
+            )
+            residuals[-2:] = math.nan, float(apart)
         values = [f"{solution.primal_value:.9g}", f"{solution.dual_value:.9g}"]
-        return values + [f"{residual:.0e}" if residual else "0" for residual in residuals]
+        return values + ["-" if math.isnan(r) else f"{r:.0e}" if r else "0" for r in residuals]
 
 
 def _distance(solution: Solution, w: Floats) -> float:
     """sqrt(lam/2) |difference|, in H's norm or between functions in the kernel's."""
     problem, primal, _ = solution.certificate
-    return math.sqrt(max(problem.lam / 2 * problem.metric.square_norm(primal.w - w), 0.0))
+    return math.sqrt(max(problem.penalty.quadratic(primal.w - w), 0.0))
 
 
 def _radius(solution: Solution) -> float:

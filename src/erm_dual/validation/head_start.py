@@ -1,20 +1,16 @@
 """The backend with which someone else's answer becomes the start of our own solve."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from erm_dual.backends.protocol import Run
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.compiled import loss_calls
 from erm_dual.problem import Problem
-from erm_dual.solution import Record
 from erm_dual.solving.choice import able_backend
-
-#: No gap is sought below this, which is about the last digit of a sum of many losses.
-FINEST = 1e-14
 
 
 @dataclass(frozen=True)
@@ -22,26 +18,23 @@ class HeadStart:
     """Offers the answer itself, which may need no more work, and then goes on from it by "auto"."""
 
     answer: Candidate
-    #: The gap to prove, given how far above our best P the answer's is, relatively, up to 1.
-    gap_for: Callable[[float], float] | None = None
+    completed: Candidate  #: with an alpha, if the answer's w implies one
+    value: float  #: P at the answer
 
     name = "auto"
+
+    @classmethod
+    def of(cls, problem: Problem, answer: Candidate) -> HeadStart:
+        return cls(answer, *_completed(problem, answer))
 
     def refusal(self, problem: Problem) -> None:
         return None
 
     def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        start, value = _completed(problem, self.answer)
-        if gap_for := self.gap_for:
-
-            def adapt(record: Record) -> None:
-                excess = value / run.value - 1 if run.value else 0
-                run.tol = max(gap_for(min(excess, 1.0) if excess > 0 else 0.0), FINEST)
-
-            run.on_record = adapt
-        if start.w is not None and not value < problem.risk(np.zeros_like(problem.y)):
+        start, at_zero = self.completed, problem.rows.plus_offset(np.zeros_like(problem.y))
+        if start.w is not None and not self.value < problem.risk(at_zero):
             start = Candidate(alpha=self.answer.alpha)  # w = 0 is the better start
-        if self.answer.alpha is not None or _may_be_proof(problem, start, run.tol * value):
+        if self.answer.alpha is not None or _may_be_proof(problem, start, run.tol * self.value):
             yield start
         run.start = None if start.w is None and start.alpha is None else start
         yield from able_backend(problem, "auto", None).candidates(problem, run)
@@ -52,7 +45,7 @@ def _may_be_proof(problem: Problem, start: Candidate, gap: float) -> bool:
     if start.w is None or start.alpha is None:
         return False
     residual = start.w - problem.recover(start.alpha, start.w)
-    return problem.lam / 2 * problem.metric.square_norm(residual) <= gap
+    return bool(problem.penalty.quadratic(residual) <= gap)
 
 
 def _completed(problem: Problem, answer: Candidate) -> tuple[Candidate, float]:
@@ -60,8 +53,8 @@ def _completed(problem: Problem, answer: Candidate) -> tuple[Candidate, float]:
     w, b, alpha = answer
     if w is None:
         return answer, math.inf
-    w = w if problem.separable is None else problem.separable.clip(w)
-    z, s = problem.design.scores(w, b), problem.sample_weight
+    w = problem.penalty.clip(w)
+    z, s = problem.scores(w, b), problem.sample_weight
     value = problem.risk(z) + problem.penalty_at(w, b, z)
     if alpha is None and problem.kernel is not None:
         alpha = np.divide(w, problem.C * s, np.zeros(len(w)), where=s > 0)

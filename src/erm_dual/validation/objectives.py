@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import EPS, Floats
+from erm_dual.canonical import Candidate
+from erm_dual.certificate.bounds import certificate_at
 from erm_dual.certificate.certificate import BALANCE_TOLERANCE, Certificate
-from erm_dual.certificate.evaluation import certificate_at
-from erm_dual.certificate.judge import Candidate, judge
 from erm_dual.certificate.kkt import row_residuals
+from erm_dual.refinement.judge import judge
+from erm_dual.refinement.polish import scale_to_margins
 from erm_dual.validation.bracket import Bracket
 
 
@@ -28,7 +30,7 @@ class Objective(NamedTuple):
 
 def primal_objective(bracket: Bracket, w: Floats, b: float, tol: float) -> Objective:
     problem, remarks = bracket.problem, []
-    if problem.separable is not None and ((inside := problem.separable.clip(w)) != w).any():
+    if ((inside := problem.penalty.clip(w)) != w).any():
         j = int(np.abs(inside - w).argmax())
         remark = f"w[{j}] is beyond its bound, {inside[j]:g}, by {abs(inside[j] - w[j]):.2g}"
         if not _is_slight(bracket, inside - w, tol):
@@ -76,8 +78,8 @@ def _with_margins_met(
     shortfall, row = worst[0]
     remark = f"the margin of row {row} is short of 1 by {shortfall:.2g}"
     for hair in (1e-6, 1e-3, 0.03, 0.1) if shortfall <= tol else ():
-        t = (1 + hair * tol) / (1 - shortfall)
-        w = t * primal.w if problem.separable is None else problem.separable.clip(t * primal.w)
+        t = (1 + hair * tol) * max(scale_to_margins(problem, primal.w, primal.intercept), 1.0)
+        w = problem.penalty.clip(t * primal.w)
         if (scaled := _at(bracket, w, t * primal.intercept)).primal.value < math.inf:
             return scaled, True, f"{remark}, which is within tol, so (w, b) was scaled up"
     return point, shortfall <= tol, remark
@@ -98,7 +100,9 @@ def dual_objective(bracket: Bracket, alpha: Floats, tol: float) -> Objective:
     dual = point.dual
     most = value = dual.value if dual.is_balanced else -math.inf
     # Another mu may restore the balance of a free direction, but not that of the intercept.
-    if problem.separable is not None and dual._replace(free_imbalance=0.0).is_balanced:
+    h = problem.penalty.separable
+    knows_mu = h is None or (problem.metric.is_diagonal and not h.has_bounds)
+    if not knows_mu and dual._replace(free_imbalance=0.0).is_balanced:
         most = max(value, _ceiling(point))
     least, most = _around(value, dual.rounding)[0], _around(most, dual.rounding)[1]
     remark = remark or ("D overflows" if most == -math.inf else "")
@@ -110,9 +114,8 @@ def _ceiling(point: Certificate) -> float:
     of D(alpha). The Lagrangian at any w within the bounds is above it.
     """
     problem, best, dual = point
-    assert problem.separable is not None
     pull = problem.design.combine(problem.sample_weight * dual.alpha) / problem.total_weight
-    least = min(problem.penalty(w) - pull.dot(w) for w in (best.w, problem.separable.clip(dual.w)))
+    least = min(problem.penalty(w) - pull.dot(w) for w in (best.w, problem.penalty.clip(dual.w)))
     return float(least - problem.conjugate_risk(dual.alpha))
 
 
@@ -122,7 +125,10 @@ def _worst_miss(point: Certificate) -> tuple[float, str]:
     share, free = abs(dual.imbalance) / (dual.size or 1.0), dual.free_imbalance
     misses = [
         (share, f"sum s alpha is not 0, but {share:.2g} of sum s |alpha|"),
-        (free, f"along a free direction of H, alpha is out of balance by {free:.2g}"),
+        (
+            free,
+            f"along a free direction, alpha is out of balance by {free:.2g}",
+        ),
     ]
     if dual.value == -math.inf:
         rows = row_residuals(problem, primal.scores, dual.alpha)

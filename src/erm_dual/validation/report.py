@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.canonical import Candidate
 from erm_dual.certificate.certificate import Certificate, PrimalPoint
-from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.kkt import KKT, Residual, kkt_residuals
 from erm_dual.problem import Problem
 from erm_dual.solving.row_cache import with_row_cache
@@ -91,16 +91,18 @@ class Certification(Printable):
 
     @property
     def consistency(self) -> Residual | None:
-        """How far w is from w(alpha), if both were given. It holds whenever both pass."""
-        return self.kkt.stationarity if self.primal and self.dual else None
+        """How far w is from w(alpha), if both were given and lam > 0. It holds if both pass."""
+        return self.kkt.stationarity if self.primal and self.dual and self.problem.lam else None
 
     def _norm(self, w: Floats) -> float:
-        return math.sqrt(max(self.problem.metric.square_norm(w), 0.0))
+        return math.sqrt(max(self.problem.penalty.metric.square_norm(w), 0.0))
 
     @cached_property
     def distance(self) -> Bounds:
         """Bounds on |w - w*| in the norm of H or of the kernel; from alpha alone, for w(alpha)."""
         best = self._best
+        if self.problem.lam == 0:  # P is then not strongly convex, so its value does not locate w*
+            return Bounds(0.0, math.inf)
         # By strong convexity, (lam/2) |w - w*|^2 <= P(w) - P* for our own w.
         radius = math.sqrt(2 * (best.high - best.low) / self.problem.lam)
         apart = self._norm(self._first.point.w - best.certificate.primal.w)
@@ -127,7 +129,7 @@ class Certification(Printable):
     def lam_ratio(self) -> float:
         """An estimate, not a proof: the lam that suits the answer best, over the problem's."""
         with with_row_cache(self.problem) as cached:
-            return implied_lam(self._best.of(cached), self.answer) / self.problem.lam
+            return implied_lam(self._best.of(cached), self.answer) / (self.problem.lam or 1.0)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -177,7 +179,8 @@ class Certification(Printable):
         if self._best.high < math.inf:
             size = self._norm(self._best.certificate.primal.w)
             rows.append(["P*", f"{self.optimal_value.upper:.10g}"])
-            rows.append(["|w - w*|", f"{self.distance}, where |w*| is {size:.3g}"])
+            if self.problem.lam:
+                rows.append(["|w - w*|", f"{self.distance}, where |w*| is {size:.3g}"])
         if self.changed_predictions is not None:
             counted = int(np.count_nonzero(self.problem.sample_weight))
             rows.append(["predictions", f"{self.changed_predictions} of {counted} differ"])

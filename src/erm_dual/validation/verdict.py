@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from erm_dual.canonical import Candidate
 from erm_dual.certificate.certificate import DualPoint, PrimalPoint
-from erm_dual.certificate.judge import Candidate
 from erm_dual.certificate.perfect_fit import is_perfect
 from erm_dual.validation.bracket import Bracket
 from erm_dual.validation.objectives import Objective, dual_objective, primal_objective

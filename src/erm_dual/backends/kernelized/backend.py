@@ -11,16 +11,16 @@ from erm_dual.backends.kernelized.ascent import Ascent
 from erm_dual.backends.kernelized.newton import Iteration
 from erm_dual.backends.kernelized.part import Part
 from erm_dual.backends.newton import Newton
-from erm_dual.backends.protocol import Backend, Run
+from erm_dual.backends.protocol import FormBackend, Run
 from erm_dual.backends.sdca import SDCA
-from erm_dual.certificate.judge import Candidate, judge
-from erm_dual.certificate.repair import feasible_multipliers
+from erm_dual.canonical import Candidate, KernelForm
+from erm_dual.canonical.features import on_features
 from erm_dual.kernels import Linear
 from erm_dual.kernels.definiteness import typical
-from erm_dual.problem import Problem
-from erm_dual.problem.feature_maps import FeatureMap
-from erm_dual.problem.features import on_features
-from erm_dual.problem.gram import Gram
+from erm_dual.refinement.judge import judge
+from erm_dual.refinement.repair import feasible_multipliers
+from erm_dual.sources.feature_maps import FeatureMap
+from erm_dual.sources.gram import Gram
 
 #: Up to this many rows, a last attempt is made on a factor of K.
 _FACTORED_ROWS = 2000
@@ -37,36 +37,42 @@ class Kernelized:
     unless the loss is smooth and makes every multiplier nonzero.
     """
 
-    linear: Backend
+    linear: FormBackend
 
     @property
     def name(self) -> str:
         return self.linear.name
 
-    def refusal(self, problem: Problem) -> None:
+    def refusal(self, problem: KernelForm) -> None:
         return None
 
-    def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+    def candidates(self, problem: KernelForm, run: Run) -> Iterator[Candidate]:
         gram = problem.design
-        assert isinstance(gram, Gram)
         features, may_use_newton = gram.features, self.name != SDCA.name
-        is_linear = isinstance(problem.kernel, Linear)
-        prefers_features = is_linear or (may_use_newton and _prefers_features(problem.C, gram))
+        is_linear = isinstance(gram.kernel, Linear)
+        prefers_features = is_linear or (
+            may_use_newton and _prefers_features(problem.loss_weight, gram)
+        )
         if features is not None and prefers_features:
-            yield from _on_features(self.linear, problem, features, run)
+            yield from run.by(
+                "explicit features", _on_features(self.linear, problem, features, run)
+            )
             features = None
         if not is_linear and not _is_over(run):
             yield from self._on_the_kernel(problem, run)
         if not may_use_newton or _is_over(run):
             return
-        run.start, run.memory = None, {}
+        run.start = None
         if features is not None:
-            yield from _on_features(Newton(), problem, features, run)
+            yield from run.by(
+                "restart on explicit features", _on_features(Newton(), problem, features, run)
+            )
         elif problem.design.n <= _FACTORED_ROWS:
             change = substitutions.without_kernel(problem)
-            yield from map(change.restore, Newton().candidates(change.problem, run))
+            points = map(change.restore, Newton().candidates(change.problem, run))
+            yield from run.by("restart on a factor of K", points)
 
-    def _on_the_kernel(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+    def _on_the_kernel(self, problem: KernelForm, run: Run) -> Iterator[Candidate]:
         loss, may_use_newton = problem.loss, self.name != SDCA.name
         part = _first_point(problem, run.start)
         if not may_use_newton or not (
@@ -90,7 +96,7 @@ def _prefers_features(C: float, gram: Gram) -> bool:
 
 
 def _on_features(
-    backend: Backend, problem: Problem, features: FeatureMap, run: Run
+    backend: FormBackend, problem: KernelForm, features: FeatureMap, run: Run
 ) -> Iterator[Candidate]:
     """The points of the linear problem on the features, each as coef."""
     linear, start = on_features(problem, features.design), run.start
@@ -110,11 +116,11 @@ def _on_features(
     run.start = start
 
 
-def _first_point(problem: Problem, start: Candidate | None) -> Part:
+def _first_point(problem: KernelForm, start: Candidate | None) -> Part:
     """The warm start, unless alpha = 0 is better."""
     w, b, alpha = start or Candidate()
     if alpha is None and w is not None:
-        alpha = w / (problem.C * problem.sample_weight)  # repaired where s is 0
+        alpha = w / (problem.loss_weight * problem.sample_weight)  # repaired where s is 0
     if alpha is not None:
         part = Part.whole(problem, feasible_multipliers(problem, alpha), b * problem.intercept)
         if problem.conjugate_risk(part.alpha) + problem.penalty_at(part.coef, 0.0, part.f) < 0:

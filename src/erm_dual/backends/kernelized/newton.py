@@ -16,7 +16,7 @@ from erm_dual.backends.kernelized.part import Part
 from erm_dual.backends.kernelized.systems import Systems
 from erm_dual.backends.newton.schedule import Shrinking
 from erm_dual.backends.protocol import Run
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.compiled import line, loss_calls
 
 #: b moves like the weight of a constant feature that outweighs the others by this factor.
@@ -29,7 +29,7 @@ class Iteration:
     """Starts from a part's point, and leaves the part as it is."""
 
     def __init__(self, part: Part, run: Run) -> None:
-        self.part, self.code, self.C = part, part.problem.code, part.problem.C
+        self.part, self.code, self.C = part, part.problem.code, part.problem.loss_weight
         self.systems = Systems(part, run)
         self.c, self.f, self.b, self.anchor = part.coef, part.f, part.b, part.alpha
         self.value, self.gap = part.values()

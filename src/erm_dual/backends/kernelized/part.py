@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats, Indices
+from erm_dual.canonical import KernelForm
+from erm_dual.canonical.row_data import RowData
 from erm_dual.compiled import loss_calls
 from erm_dual.kernels.definiteness import typical
 from erm_dual.kernels.matrix import KernelMatrix
-from erm_dual.problem import Problem
-from erm_dual.problem.gram import Gram
 
 #: The shares of the memory budget for whole rows of K, for rows cut down to those still in play,
 #: and for each of the two dense matrices that a Newton step may hold.
@@ -29,31 +29,29 @@ def largest_dense(budget: float) -> int:
 
 @dataclass
 class Part:
-    problem: Problem
+    problem: KernelForm
     K: KernelMatrix
-    y: Floats
-    s: Floats
+    rows: RowData
     diagonal: Floats
     alpha: Floats
     f: Floats  #: the scores less b, from all the multipliers, the fixed ones too
     b: float
     fixed_sum: float = 0.0  #: of s alpha, over the other rows
-    gram: Gram | None = None  #: if the part is the whole
+    is_whole: bool = False
 
     @classmethod
-    def whole(cls, problem: Problem, alpha: Floats, b: float) -> Part:
-        gram, s = problem.design, problem.sample_weight
-        assert isinstance(gram, Gram)
-        f = gram.scores(problem.recover(alpha))
-        return cls(problem, gram.values, problem.y, s, gram.diagonal, alpha, f, b, gram=gram)
+    def whole(cls, problem: KernelForm, alpha: Floats, b: float) -> Part:
+        gram = problem.design
+        f = problem.scores(problem.recover(alpha))
+        return cls(problem, gram.values, problem.rows, gram.diagonal, alpha, f, b, is_whole=True)
 
     def restricted(self, rows: Indices, budget: float = 0.0) -> Part:
         """To these rows, with a cache of `budget` bytes."""
-        y, s, diagonal, alpha, f = (
-            vector[rows] for vector in (self.y, self.s, self.diagonal, self.alpha, self.f)
+        data, alpha = self.rows.take(rows), self.alpha[rows]
+        K, fixed_sum = self.K.subset(rows, budget), self.imbalance - float(data.weights.dot(alpha))
+        return Part(
+            self.problem, K, data, self.diagonal[rows], alpha, self.f[rows], self.b, fixed_sum
         )
-        K, fixed_sum = self.K.subset(rows, budget), self.imbalance - float(s.dot(alpha))
-        return Part(self.problem, K, y, s, diagonal, alpha, f, self.b, fixed_sum)
 
     def absorb(self, rows: Indices, part: Part) -> None:
         """Take over the point of a part that was restricted to these rows."""
@@ -63,13 +61,21 @@ class Part:
 
     def move_to(self, alpha: Floats, b: float) -> None:
         before, self.alpha, self.b = self.coef, alpha, b
-        if self.gram is None:
+        if self.is_whole:  # K remembers this product, so the certificate need not repeat it
+            self.f = self.problem.scores(self.coef)
+        else:
             self.f = self.f + self.K.combine(self.coef - before)
-        else:  # the Gram matrix remembers this product, so the certificate need not repeat it
-            self.f = self.gram.scores(self.coef)
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def y(self) -> Floats:
+        return self.rows.y
+
+    @property
+    def s(self) -> Floats:
+        return self.rows.weights
 
     @cached_property
     def domain(self) -> tuple[Floats, Floats]:
@@ -78,7 +84,7 @@ class Part:
     @cached_property
     def q(self) -> Floats:
         """Of each row's SDCA step."""
-        return np.maximum(self.problem.C * self.s * self.diagonal, 1e-100)
+        return np.maximum(self.problem.loss_weight * self.s * self.diagonal, 1e-100)
 
     @cached_property
     def typical_square(self) -> float:
@@ -86,11 +92,11 @@ class Part:
 
     @property
     def typical_q(self) -> float:
-        return max(self.problem.C * float(self.s.mean()) * self.typical_square, 1e-100)
+        return max(self.problem.loss_weight * float(self.s.mean()) * self.typical_square, 1e-100)
 
     @property
     def coef(self) -> Floats:
-        return self.problem.C * self.s * self.alpha
+        return self.problem.loss_weight * self.s * self.alpha
 
     @property
     def imbalance(self) -> float:
@@ -110,11 +116,11 @@ class Part:
     def values_at(self, z: Floats, alpha: Floats, c: Floats) -> tuple[float, float]:
         problem = self.problem
         risk, gap = loss_calls.risk_and_gap(problem.code, z, alpha, self.y, self.s)
-        penalty = 0.5 * float(c.dot(z)) / problem.C
+        penalty = 0.5 * float(c.dot(self.rows.minus_offset(z))) / problem.loss_weight
         if problem.has_hard_margin:  # the certificate will scale the point up to be feasible
             size = self.s.dot(np.abs(alpha)) or 1 / self.typical_q
             risk, gap = 0.0, gap + size * np.max((1 - self.y * z)[self.s > 0], initial=0.0)
         if problem.intercept:  # restoring the balance will cost up to this
             imbalance = float(self.s.dot(alpha)) + self.fixed_sum
-            gap += 0.5 * problem.C * self.typical_square * imbalance**2
+            gap += 0.5 * problem.loss_weight * self.typical_square * imbalance**2
         return risk + penalty, gap

@@ -38,12 +38,14 @@ class Passes:
             diagonal = np.maximum(K.diagonal(), 1e-4 * diagonal)
         elif K.dtype == np.float32:  # denormal entries would slow some processors tenfold
             K += np.float32(1e-20 * diagonal.max())
-        column = share * typical(diagonal) or problem.lam if problem.intercept else 0.0
-        arrays = row_arrays(block.s, diagonal, problem.C / RELAXATION, column)
-        self._sweep = Sweep(block.y, block.s, problem.C, column, PERMUTATION, True, True, *arrays)
+        column = share * typical(diagonal) or problem.penalty.lam if problem.intercept else 0.0
+        arrays = row_arrays(block.s, diagonal, problem.loss_weight / RELAXATION, column)
+        self._sweep = Sweep(
+            block.y, block.s, problem.loss_weight, column, PERMUTATION, True, True, *arrays
+        )
         self._progress = fresh_progress(block.b, seed)
         self._state = self._progress[0]
-        self._state["balance"] = balance = problem.C * block.imbalance
+        self._state["balance"] = balance = problem.loss_weight * block.imbalance
         self._spread = self._means - self._means[::_STRIDE].mean()
         self._start = block.f - self._spread * balance
         values, columns = np.ones(2 * n), np.full(2 * n, n)

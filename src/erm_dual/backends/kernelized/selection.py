@@ -4,8 +4,8 @@ import numpy as np
 
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.kernelized.part import Part
-from erm_dual.certificate.repair import balancing_shift
 from erm_dual.compiled import loss_calls
+from erm_dual.compiled.line import balancing_shift
 
 
 def centre_intercept(part: Part) -> None:

@@ -8,24 +8,21 @@ c-weighted mean m. For B = diag(sqrt(c)) (X - m) there remain two forms of one s
 """
 
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.backends.linear_algebra import cholesky_solver, conjugate_gradients, descend
-from erm_dual.compiled.jit import kernel
-from erm_dual.compiled.rows import Rows, entry, span
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
-from erm_dual.problem.geometry import gram
-from erm_dual.problem.metric import Diagonal
+from erm_dual.canonical import CanonicalForm
+from erm_dual.canonical.geometry import gram
+from erm_dual.canonical.metric import Diagonal
+from erm_dual.sources.design import Design
 
 
 class ActiveSystem:
     def __init__(
         self,
-        problem: Problem,
+        problem: CanonicalForm,
         design: Design,
         c: Floats,
         ridge: float,
@@ -79,7 +76,7 @@ class ActiveSystem:
         """By CG, until the model's error is `precision` times its decrease, or below `floor`."""
         if self.design.n < self.design.d:
             return self._iterate_in_rows(precision, floor, proceed)
-        diagonal = reduce(np.add, self.design.map(column_squares, self.root))
+        diagonal = self.design.column_squares(self.root**2)
         if self.mean is not None:
             diagonal = np.maximum(diagonal - self.mass * self.mean**2, 0.0)
         diagonal += self.ridge * self.metric.diagonal
@@ -124,14 +121,3 @@ class ActiveSystem:
             if error < precision * abs(decrease) or not proceed(count):
                 break
         return self.from_rows(u), count
-
-
-@kernel
-def column_squares(X: Rows, first: int, last: int, root: Floats) -> Floats:
-    total = np.zeros(X.width)
-    for i in range(first, last):
-        start, length = span(X, i)
-        for k in range(length):
-            j, x = entry(X, start, k)
-            total[j] += (root[i] * x) ** 2
-    return total

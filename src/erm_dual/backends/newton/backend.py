@@ -1,6 +1,5 @@
 """The Newton backend: a good start, the iteration, and a change of variables where one helps."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from erm_dual.backends import substitutions
 from erm_dual.backends.frame import Frame, native_refusal
+from erm_dual.backends.newton.columns import on_some_columns, optional_columns
 from erm_dual.backends.newton.iteration import NAME, Iteration
+from erm_dual.backends.newton.state import SolverState
 from erm_dual.backends.newton.working_set import WorkingSet
 from erm_dual.backends.protocol import Run
-from erm_dual.backends.substitutions import RowSpace, Substitution, suits_row_space
-from erm_dual.certificate.judge import Candidate
-from erm_dual.problem import Problem
+from erm_dual.backends.substitutions import RowSpace, suits_row_space
+from erm_dual.canonical import Candidate, CanonicalForm
 
 #: A tall problem starts from the solution on one row in this many.
 _SAMPLE_STRIDE = 7
@@ -25,53 +25,73 @@ _WHITENED_CELLS = 2_000_000
 class Newton:
     """The semismooth Newton augmented Lagrangian method. Scaling of the data barely affects it."""
 
+    state: SolverState | None = None
+
     name = NAME
 
-    def refusal(self, problem: Problem) -> str | None:
+    def refusal(self, problem: CanonicalForm) -> str | None:
         return native_refusal(problem)
 
-    def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
-        return newton(Frame(problem), run, run.start)
+    def candidates(self, problem: CanonicalForm, run: Run) -> Iterator[Candidate]:
+        return newton(Frame(problem), run, run.start, self.state or SolverState())
 
 
-def newton(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidate]:
+def newton(
+    frame: Frame, run: Run, start: Candidate | None, state: SolverState
+) -> Iterator[Candidate]:
+    if (optional := optional_columns(frame.problem)) is not None:
+
+        def solve(part: CanonicalForm, start: Candidate | None, gap: float) -> Iterator[Candidate]:
+            return _attempts(Frame(part), run, start, SolverState(), gap)
+
+        yield from run.by(
+            "growing sets of columns", on_some_columns(frame, optional, run, start, solve)
+        )
+        return
     if suits_row_space(frame.problem):
-        if "row space" not in run.memory:
-            run.memory["row space"] = RowSpace(frame)
-        small = run.memory["row space"].substitution(frame.problem)
+        state.row_space = state.row_space or RowSpace(frame)
+        state.in_row_space = state.in_row_space or SolverState()
+        small, earlier = state.row_space.substitution(frame.problem), run.offers
         inner_start = None if start is None or start.alpha is None else Candidate(alpha=start.alpha)
-        offers = 0
-        for point in _attempts(Frame(small.problem), run, inner_start):
-            offers += not run.is_tracing
+        points = _attempts(Frame(small.problem), run, inner_start, state.in_row_space)
+        for point in run.by("in the row space", points):
             yield (start := small.restore(point))
-            if offers > 3 and not frame.problem.has_hard_margin:
+            if run.offers > earlier + 3 and not frame.problem.has_hard_margin:
                 break  # rounding in the Gram matrix spoils them: go on with X itself
-    yield from _attempts(frame, run, start)
+    yield from _attempts(frame, run, start, state)
 
 
-def _attempts(frame: Frame, run: Run, start: Candidate | None) -> Iterator[Candidate]:
-    """The plain iteration and, for as long as rounding stops it, more careful ones."""
-    n, d = frame.design.n, frame.design.d
-    for attempt in ("plain", "cautious", "whitened"):
-        steps = max((r.iteration for r in run.history if r.backend == NAME), default=0)
-        if steps and (steps >= (run.max_iter or math.inf) or run.time_left() <= 0):
-            return
-        change = Substitution(frame.problem)
-        if attempt == "whitened":  # forming X'X squares the condition number, and QR does not
-            if n * d > _WHITENED_CELLS or not frame.problem.has_definite_quadratic_penalty:
-                return
-            change = change.then(substitutions.with_centred_rows).then(substitutions.whitened)
-            frame = Frame(change.problem)
-        rows = WorkingSet(frame)
-        iteration = Iteration(rows, run, steps)
-        if attempt == "plain":  # along a path, the Hessian's sum needs only updates
-            rows.all.systems = run.memory.setdefault(f"systems for {d} columns", rows.all.systems)
-            iteration.begin(start or _sample_solution(frame, run))
-        else:
-            iteration.begin(None, cautious=True)
+def _attempts(
+    frame: Frame, run: Run, start: Candidate | None, state: SolverState, gap: float = 0.0
+) -> Iterator[Candidate]:
+    """The plain iteration and, for as long as rounding stops it, more careful ones.
+
+    They aim at `gap` if that is larger than the run's tolerance.
+    """
+    problem, n, d = frame.problem, frame.design.n, frame.design.d
+
+    def points(iteration: Iteration) -> Iterator[Candidate]:
         # In the worst case each step brings only a few of the support's rows to their kink.
-        last_step = run.max_iter or steps + 500 + 5 * min(n, d)
-        yield from map(change.restore, iteration.candidates(last_step))
+        return iteration.candidates(run.max_iter or iteration.steps + 500 + 5 * min(n, d), gap)
+
+    def restarted(frame: Frame) -> Iterator[Candidate]:
+        iteration = Iteration(WorkingSet(frame), run)
+        iteration.begin(None, cautious=True)
+        return points(iteration)
+
+    if run.backend == NAME and run.iteration and run.is_over(NAME):
+        return
+    rows = WorkingSet(frame)
+    state.systems = rows.all.systems = state.systems or rows.all.systems
+    iteration = Iteration(rows, run)
+    iteration.begin(start or _sample_solution(frame, run))
+    yield from points(iteration)
+    if not run.is_over(NAME):
+        yield from run.by("cautious restart", restarted(frame))
+    # Forming X'X squares the condition number, and QR does not.
+    if not run.is_over(NAME) and n * d <= _WHITENED_CELLS and problem.penalty.is_definite_quadratic:
+        change = substitutions.with_centred_rows(problem).then(substitutions.whitened)
+        yield from run.by("whitened columns", map(change.restore, restarted(Frame(change.problem))))
 
 
 def _sample_solution(frame: Frame, run: Run) -> Candidate | None:
@@ -81,16 +101,9 @@ def _sample_solution(frame: Frame, run: Run) -> Candidate | None:
     if not tall or problem.loss.quadratic or problem.has_hard_margin:
         return None
     rows = np.arange(0, design.n, _SAMPLE_STRIDE)
-    weights = problem.sample_weight[rows]
-    if not weights.any():
+    if not problem.sample_weight[rows].any():
         return None
-    sample = problem._replace(
-        design=problem.design.subset(rows),
-        y=problem.y[rows],
-        sample_weight=weights,
-        total_weight=float(weights.sum()),
-    )
-    sample_frame = Frame(sample)
+    sample_frame = Frame(problem.take(rows))
     quiet = Run(1e-2, time_limit=run.time_left(), clock=run.clock)
     iteration = Iteration(WorkingSet(sample_frame), quiet)
     iteration.begin(_sample_solution(sample_frame, quiet))

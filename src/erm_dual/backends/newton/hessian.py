@@ -10,13 +10,13 @@ import numpy as np
 from numba import int64, uint64
 
 from erm_dual.arrays import EPS, Floats, Indices
+from erm_dual.canonical.metric import Diagonal, Metric
 from erm_dual.compiled import lapack
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.lapack import LAPACK, Lapack
 from erm_dual.compiled.rows import Rows, entry, span
 from erm_dual.compiled.threads import run_all
-from erm_dual.problem.design import Design
-from erm_dual.problem.metric import Diagonal, Metric
+from erm_dual.sources.design import Design
 
 #: A row's weight in the sum stays within a factor 1 + SLACK of its h.
 SLACK = 0.4

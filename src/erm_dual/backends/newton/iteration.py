@@ -20,7 +20,8 @@ from erm_dual.backends.newton import proximal
 from erm_dual.backends.newton.risk import Risk, Settings
 from erm_dual.backends.newton.schedule import Shrinking, cautious_q, typical
 from erm_dual.backends.protocol import Run
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
+from erm_dual.canonical.metric import Identity
 
 NAME = "newton"
 #: A warm start is near the optimum, so it needs active only the rows near their kinks.
@@ -43,16 +44,18 @@ class _Step(NamedTuple):
 class Iteration:
     """The state of one Newton solve. `begin` it, and then draw its `candidates`."""
 
-    def __init__(self, rows: Risk, run: Run, steps_done: int = 0) -> None:
-        self.rows, self.run, self.steps = rows, run, steps_done
+    def __init__(self, rows: Risk, run: Run) -> None:
+        self.rows, self.run = rows, run
+        self.steps = run.iteration if run.backend == NAME else 0  # a restart goes on counting
         problem = self.problem = rows.problem
-        self.d, self._has_metric = problem.design.d, problem.has_metric
-        self._scales = np.full(len(rows.pull), 1 / problem.C)  # of the penalty, which spares b
+        self.d, self._has_metric = problem.design.d, not isinstance(problem.metric, Identity)
+        self._scales = np.full(
+            len(rows.pull), 1 / problem.loss_weight
+        )  # of the penalty, which spares b
         self._scales[self.d :] = 0.0
         # l1 and the bounds, over a whole point and on the scale of the values.
-        self._h = problem.separable and problem.separable.rescaled(1.0, problem.total_weight)
-        if self._h and problem.intercept:
-            self._h = self._h.with_a_free_entry()
+        h, added = problem.penalty.separable, len(rows.pull) - self.d
+        self._h = h and h.rescaled(1.0, problem.total_weight).with_free_entries(added)
 
     def begin(self, start: Candidate | None, cautious: bool = False) -> None:
         """Set the first point and q. A `cautious` q is so large that the penalty dominates."""
@@ -76,20 +79,19 @@ class Iteration:
     def _typical(self, of_anchor: bool) -> tuple[float, float]:
         return typical(self.rows.survey(of_anchor), self.problem.penalty(self.point[: self.d]))
 
-    def candidates(self, last_step: int) -> Iterator[Candidate]:
-        """Offer each point whose gap seems closed, and the last one."""
+    def candidates(self, last_step: int, rough: float = 0.0) -> Iterator[Candidate]:
+        """Offer each point whose gap seems below the run's tolerance or a `rough` one, and the last one."""
         run, rows, total = self.run, self.rows, self.problem.total_weight
         shrinking, setbacks, next_look = Shrinking(), 0, 0
         while True:
             self.steps += 1
-            goal = run.tol * (self.value or self._young_gap)  # a hard margin has 0 at w = 0
+            tol = max(run.tol, rough)
+            goal = tol * (self.value or self._young_gap)  # a hard margin has 0 at w = 0
             step = self._newton_step(goal)
             value, gap, closed = self.value, self._young_gap + step.decrement / 2, False
             if step.may_close:
                 candidate, value, gap = self._prediction(step)
-                closed = not gap > run.tol * value or (
-                    step.is_void and self._young_gap < 0.1 * goal
-                )
+                closed = not gap > tol * value or (step.is_void and self._young_gap < 0.1 * goal)
             run.passes += 1
             after = partial(self._after, step)
             yield from run.iterated(NAME, self.steps, value / total, (value - gap) / total, after)
@@ -163,12 +165,12 @@ class Iteration:
         """Also the rise of h over a full step, and what the model may have left to gain."""
         problem, rows = self.problem, self.rows
         one_row = problem.total_weight / problem.design.n / (self.q or 1.0)
-        settings = Settings(1 / problem.C, one_row, 0.1 * goal, self.run)
+        settings = Settings(1 / problem.loss_weight, one_row, 0.1 * goal, self.run)
         if self._h is None:
             return rows.direction(gradient, settings), 0.0, 0.0
         ridges = np.full(len(gradient), one_row)
-        ridges[: self.d] = rows.definite.metric.diagonal / problem.C
-        model = rows.model(settings._replace(ridge=self._caution / problem.C))
+        ridges[: self.d] = rows.definite.metric.diagonal / problem.loss_weight
+        model = rows.model(settings._replace(ridge=self._caution / problem.loss_weight))
         direction, left, effort = proximal.direction(
             model, self._h, self.point, gradient, ridges, settings.floor
         )
@@ -207,7 +209,9 @@ class Iteration:
         """
         point, metric = self._moved(step.direction), self.problem.metric
         candidate, clipped, risk, gap = self.rows.predict(point)
-        gap += 0.5 * self.problem.C * clipped[: self.d].dot(metric.solve(clipped[: self.d]))
+        gap += (
+            0.5 * self.problem.loss_weight * clipped[: self.d].dot(metric.solve(clipped[: self.d]))
+        )
         return candidate, self._value(risk, point, self._stiffness(point)), gap + step.left
 
     def _smooth_if_nearly_kinked(self) -> None:

@@ -11,11 +11,13 @@ from erm_dual.backends.linear_algebra import cholesky_solver
 from erm_dual.backends.newton.hessian import symmetric
 from erm_dual.backends.newton.risk import Model, Settings
 from erm_dual.backends.newton.systems import Systems
-from erm_dual.problem.metric import Diagonal
-from erm_dual.problem.separable import Separable
+from erm_dual.canonical.metric import Diagonal
+from erm_dual.canonical.separable import Separable
 
 #: Up to this many columns the whole Hessian is formed. Beyond, only that of the free ones.
 _NARROW = 400
+#: The same, where the columns were chosen so that most of them are free.
+_NARROW_LASSO = 1200
 #: Far from the optimum, it stops once freeing coordinates gains less than this share.
 _ENOUGH = 0.03
 
@@ -27,10 +29,12 @@ def formed_model(G: Floats) -> Model:
     return Model(G.dot, solve, 30 + 2 * len(G))
 
 
-def model_of(systems: Systems, h: Floats, settings: Settings) -> tuple[Model, Floats]:
+def model_of(
+    systems: Systems, h: Floats, settings: Settings, is_chosen: bool
+) -> tuple[Model, Floats]:
     """Also the rows' weights in it."""
     problem, d, (ridge, idle, _, _) = systems.problem, systems.design.d, settings
-    if d <= _NARROW:
+    if d <= (_NARROW_LASSO if is_chosen else _NARROW):
         G = symmetric(systems.hessian.total(h), problem.metric, ridge, idle)
         return formed_model(G), systems.hessian.weights
 
@@ -47,7 +51,7 @@ def model_of(systems: Systems, h: Floats, settings: Settings) -> tuple[Model, Fl
         columns = free[free < d]
         if len(columns) == 0:
             return -gradient / (c.sum() or idle)
-        face = problem._replace(metric=Diagonal(diagonal[columns]))
+        face = problem.with_metric(Diagonal(diagonal[columns]))
         narrower = Systems(face, design.columns(columns), s)
         return narrower.direction(h[rows], gradient, *settings)[0]
 

@@ -5,13 +5,12 @@ A point is (w, b) in one vector, in coordinates of the rows' own choice. Values 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.linear_algebra import Operator
 from erm_dual.backends.protocol import Run
-from erm_dual.certificate.judge import Candidate
-from erm_dual.problem import Problem
+from erm_dual.canonical import Candidate, CanonicalForm
 
 
 class Settings(NamedTuple):
@@ -32,8 +31,8 @@ class Model(NamedTuple):
 
 
 class Risk(ABC):
-    problem: Problem
-    definite: Problem  #: the same with a definite H, for the Hessian
+    problem: CanonicalForm[Any]
+    definite: CanonicalForm[Any]  #: the same with a definite H, for the Hessian
     #: sum s_i a_i (x_i, 1) over all rows: minus the risk's gradient.
     pull: Floats
     #: Whether no row is frozen.

@@ -3,13 +3,13 @@
 import numpy as np
 
 from erm_dual.arrays import Floats
+from erm_dual.canonical import AnyForm
 from erm_dual.compiled import loss_calls
-from erm_dual.problem import Problem
 
 _SAMPLE = 512
 
 
-def survey(problem: Problem, scores: Floats, alpha: Floats | None) -> tuple[float, float, float]:
+def survey(problem: AnyForm, scores: Floats, alpha: Floats | None) -> tuple[float, float, float]:
     """From a sample of the rows: the sums of s phi, of s alpha^2 (or phi's slope^2), and of s."""
     stride = 1 + len(scores) // _SAMPLE
     z, y, s = (
@@ -34,23 +34,23 @@ def typical(sums: tuple[float, float, float], penalty: float) -> tuple[float, fl
     return value, value / size if 0 < value < np.inf and 0 < size < np.inf else 1.0
 
 
-def free_square(problem: Problem, cold: tuple[float, float, float], penalized: float) -> float:
+def free_square(problem: AnyForm, cold: tuple[float, float, float], penalized: float) -> float:
     """For `damped`, given a typical x' H^+ x. The damping must be far below both the curvature
     that one row gives a free direction, and what it costs to imitate one by the others.
     """
     q = 0.0 if problem.has_hard_margin else typical(cold, 0.0)[1]
     # The system over the rows, which wide data needs, loses as many digits as this factor has.
     factor = 1e9 if problem.design.d <= 150 else 1e5
-    return factor * max(q * problem.lam * problem.design.n, penalized) or 1.0
+    return factor * max(q * problem.penalty.lam * problem.design.n, penalized) or 1.0
 
 
-def cautious_q(problem: Problem, mean_square_norm: float) -> float:
+def cautious_q(problem: AnyForm, mean_square_norm: float) -> float:
     """A tenth of SDCA's typical q, at which the first inner problem is well conditioned.
 
     It is the only scale that a hard margin has, and the right one for any nearly perfect fit.
     """
     typical_row = mean_square_norm / problem.metric.smallest_pivot
-    return 0.1 * problem.C * typical_row * problem.total_weight / problem.design.n or 1.0
+    return 0.1 * problem.loss_weight * typical_row * problem.total_weight / problem.design.n or 1.0
 
 
 class Shrinking:

@@ -10,8 +10,8 @@ from erm_dual.backends.linear_algebra import MAX_SIZE
 from erm_dual.backends.newton.active import ActiveSystem
 from erm_dual.backends.newton.hessian import Hessian, factoring_cost, row_cost
 from erm_dual.backends.protocol import Run
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
+from erm_dual.canonical import CanonicalForm
+from erm_dual.sources.design import Design
 
 #: What the calls from Python cost, for one `ActiveSystem` and for one of its iterations.
 _SETUP_COST, _ITERATION_COST = 4e5, 6e4
@@ -39,7 +39,7 @@ def costs(design: Design, active: float) -> tuple[float, float, float]:
 class Systems:
     """The Newton systems over one set of rows, with weights s."""
 
-    def __init__(self, problem: Problem, design: Design, s: Floats) -> None:
+    def __init__(self, problem: CanonicalForm, design: Design, s: Floats) -> None:
         self.problem, self.design, self.s = problem, design, s
         self.iterations = 8.0  # that CG is expected to need
         self._narrow = design.d <= 150

@@ -17,12 +17,11 @@ from erm_dual.backends.newton import proximal, sweeps
 from erm_dual.backends.newton.risk import Model, Risk, Settings
 from erm_dual.backends.newton.schedule import free_square, survey
 from erm_dual.backends.newton.systems import Systems
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate, CanonicalForm
 from erm_dual.compiled import line
 from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
 from erm_dual.compiled.threads import run_all
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
+from erm_dual.sources.design import Design
 
 #: What the calls from Python cost in each step, in entries read.
 STEP_OVERHEAD = 1e5
@@ -32,7 +31,7 @@ class _Rows:
     """Some rows with their state (see `sweeps`), split among the threads."""
 
     def __init__(
-        self, problem: Problem, design: Design, state: Floats, index: Indices | None
+        self, problem: CanonicalForm, design: Design, state: Floats, index: Indices | None
     ) -> None:
         self.code, self.design, self.state, self.index = problem.code, design, state, index
         self.work = design.work + 10 * design.n
@@ -54,10 +53,11 @@ class WorkingSet(Risk):
     def __init__(self, frame: Frame) -> None:
         self.frame, design = frame, frame.design
         problem = self.problem = self.definite = frame.problem
-        if problem.metric.null is not None:
-            cold = survey(problem, np.full(design.n, frame.intercept_of(None)), None)
+        if (null := problem.metric.null) is not None:
+            scores = problem.rows.plus_offset(np.full(design.n, frame.intercept_of(None)))
+            cold = survey(problem, scores, None)
             square = free_square(problem, cold, penalized_square(problem, design))
-            self.definite = damped(problem, free_squares(problem, design), square)
+            self.definite = damped(problem, free_squares(null, design, problem.rows.shares), square)
         self.size = design.d + problem.intercept
         state = np.zeros((sweeps.FIELDS, design.n))
         state[Y], state[S] = problem.y, problem.sample_weight
@@ -77,11 +77,17 @@ class WorkingSet(Risk):
             state[ANCHOR] = frame.multipliers_of(start)
             w = frame.recover(state[ANCHOR]) if w is None else w
         point = first_point(self.problem, w, frame.intercept_of(start))
-        if start is not None or self.problem.separable is not None:
-            self.all.map(sweeps.project, point, state[Z])
-        elif self.problem.intercept:
-            state[Z] = point[-1]
+        self._fill_scores(point)
         return point
+
+    def _fill_scores(self, point: Floats) -> None:
+        z, d, offset = self.all.state[Z], self.problem.design.d, self.problem.rows.offset
+        if point[:d].any():
+            self.all.map(sweeps.project, point, z)
+        else:
+            z[:] = point[d:].sum()
+        if offset is not None:
+            z += offset
 
     def survey(self, of_anchor: bool) -> tuple[float, float, float]:
         state = self.all.state
@@ -113,7 +119,10 @@ class WorkingSet(Risk):
 
     def model(self, settings: Settings) -> Model:
         model, self._weights = proximal.model_of(
-            self.live.systems, self.live.state[sweeps.H], settings
+            self.live.systems,
+            self.live.state[sweeps.H],
+            settings,
+            self.problem.penalty.lasso_columns is not None,
         )
         return model
 
@@ -133,7 +142,7 @@ class WorkingSet(Risk):
             ), 0.0
         slope, curvature = live.sum(sweeps.probe_smooth, direction)
         slope += offset + rate
-        if abs(slope) <= tolerance or (slope < 0 and self.problem.separable is not None):
+        if abs(slope) <= tolerance or (slope < 0 and self.problem.penalty.separable is not None):
             return 1.0, slope
         low, high = (1.0, math.inf) if slope < 0 else (0.0, 1.0)
         guess = 1 - slope / (curvature + rate)
@@ -155,7 +164,7 @@ class WorkingSet(Risk):
             live_alpha, alpha = alpha, self.all.state[sweeps.A].copy()
             alpha[self.live.index] = live_alpha
         d = self.problem.design.d
-        return self.frame.candidate(point[:d], point[d] if self.problem.intercept else 0.0, alpha)
+        return self.frame.candidate(point[:d], point[-1] if len(point) > d else 0.0, alpha)
 
     def curved_rows(self) -> tuple[int, float]:
         return sweeps.curved_rows(self.live.state)
@@ -176,7 +185,7 @@ class WorkingSet(Risk):
             state[:, self.live.index] = self.live.state
         self.live, self._frozen, self._marked_scores = self.all, None, None
         self.is_whole = True
-        self.all.map(sweeps.project, point, state[Z])
+        self._fill_scores(point)
 
     def freeze_settled_rows(self, point: Floats, risk: float, q: float) -> None:
         """Freeze the rows that would not reach a kink by moving as far as since the last call."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from erm_dual.backends.frame import Frame
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca.state import IMPORTANCE, UNIFORM
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 
 NAME = "sdca"
 #: Compiled code returns to Python, and so notices Ctrl-C, after reading this many entries.

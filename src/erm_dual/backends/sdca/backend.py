@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from erm_dual import checks
 from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca.ascent import NAME, Ascent
@@ -11,9 +12,8 @@ from erm_dual.backends.sdca.data_metric import DataMetricAscent, is_affordable, 
 from erm_dual.backends.sdca.plain import PlainAscent
 from erm_dual.backends.sdca.state import SAMPLINGS
 from erm_dual.backends.substitutions import RowSpace, Substitution, suits_row_space
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate, CanonicalForm
 from erm_dual.errors import unknown_name
-from erm_dual.problem import Problem, checks
 
 #: Without max_iter it gives up after the work of this many full passes, or this many entries.
 _DEFAULT_PASSES, _DEFAULT_WORK = 2000, 2e9
@@ -42,12 +42,12 @@ class SDCA:
             raise unknown_name("sampling", self.sampling, SAMPLINGS)
         checks.flag("shrinking", self.shrinking)
 
-    def refusal(self, problem: Problem) -> str | None:
-        if problem.is_chunked:
+    def refusal(self, problem: CanonicalForm) -> str | None:
+        if not problem.design.in_memory:
             return "it visits the rows one by one, which Dask input does not allow"
         return native_refusal(problem)
 
-    def candidates(self, problem: Problem, run: Run) -> Iterator[Candidate]:
+    def candidates(self, problem: CanonicalForm, run: Run) -> Iterator[Candidate]:
         frame, sampling = Frame(problem), SAMPLINGS.index(self.sampling)
         plain = PlainAscent(frame, run, run.start, sampling, bool(self.shrinking))
         is_wide = suits_row_space(problem)
@@ -68,7 +68,7 @@ class SDCA:
         elif plain.relative_gap > 0.5:  # the plain passes' w is then no better than no start
             start = run.start or Candidate()
         ascent = DataMetricAscent(frame, run, start, sampling, plain.progress)
-        yield from map(change.restore, _to_the_end(ascent))
+        yield from run.by("in the data's metric", map(change.restore, _to_the_end(ascent)))
 
 
 def _to_the_end(ascent: Ascent) -> Iterator[Candidate]:

@@ -29,11 +29,10 @@ from erm_dual.backends.sdca.ascent import Ascent
 from erm_dual.backends.sdca.passes import VISIT_COST, run_passes
 from erm_dual.backends.sdca.separable_rows import SeparableRows
 from erm_dual.backends.sdca.state import Sweep, row_arrays
-from erm_dual.certificate.judge import Candidate
-from erm_dual.certificate.repair import room_of
+from erm_dual.canonical import Candidate, CanonicalForm
 from erm_dual.compiled import loss_calls
-from erm_dual.problem import Problem
-from erm_dual.problem.design import Design
+from erm_dual.refinement.repair import room_of
+from erm_dual.sources.design import Design
 
 #: The passes need a dense copy of X, and factor matrices with a row for each of its columns.
 _MOST_COLUMNS, _MOST_CELLS = 3000, 50_000_000
@@ -57,7 +56,7 @@ _PERIOD = 8
 _OVERHEAD = 20_000
 
 
-def is_affordable(problem: Problem) -> bool:
+def is_affordable(problem: CanonicalForm) -> bool:
     design = problem.design
     fits = not design.is_sparse or design.n * design.d <= _MOST_CELLS
     return fits and design.d <= _MOST_COLUMNS
@@ -109,7 +108,7 @@ class DataMetricAscent(Ascent):
 
     def _scores(self, point: Floats) -> Floats:
         d = self.frame.design.d
-        return self.frame.design.scores(point[:d], point[d:].sum())
+        return self._problem.rows.plus_offset(self.frame.design.scores(point[:d], point[d:].sum()))
 
     def _curvatures(self, z: Floats, penalty: float) -> Floats:
         """For each row, about how fast its multiplier changes with its score."""
@@ -120,7 +119,7 @@ class DataMetricAscent(Ascent):
             value = problem.risk(z) + penalty
             self._kink = s.dot(slopes**2) / problem.total_weight / value if value > 0 else 1.0
             if not 0 < self._kink < math.inf:
-                self._kink = 1 / (problem.C * self.frame.design.mean_square_norm or 1.0)
+                self._kink = 1 / (problem.loss_weight * self.frame.design.mean_square_norm or 1.0)
         else:
             d_alpha, dz = alpha - self._before[0], z - self._before[1]
             moved = d_alpha != 0
@@ -148,7 +147,10 @@ class DataMetricAscent(Ascent):
         floor = self._strength * _FLOOR * s.dot(h) / problem.total_weight
         moments = self._moments(self.frame.design, np.flatnonzero(h > floor), s * h)
         moments += floor * self._all_rows
-        M, held = self._H + problem.C * self._strength * share * moments, self._separable.columns
+        M, held = (
+            self._H + problem.loss_weight * self._strength * share * moments,
+            self._separable.columns,
+        )
         held = held[self._separable.on_kinks & (self._separable.mu != 0)]
         M[held, held] *= _HELD
         L = _lower_factor(M)
@@ -157,8 +159,19 @@ class DataMetricAscent(Ascent):
         for part, Z in self._blocks(self.frame.design, np.arange(len(s))):
             self._rows[part] = Z @ self._T
         self._design, self._stiffness = Design(self._rows), self._T.T @ self._H @ self._T
-        arrays = row_arrays(s, self._design.square_norms, problem.C, 0.0)
-        self._sweep = Sweep(problem.y, s, problem.C, 0.0, self.sampling, True, False, *arrays)
+        arrays = row_arrays(s, self._design.square_norms, problem.loss_weight, 0.0)
+        self._sweep = Sweep(
+            problem.y,
+            s,
+            problem.loss_weight,
+            0.0,
+            self.sampling,
+            True,
+            False,
+            *arrays,
+            None,
+            problem.rows.offset,
+        )
         self._centre, self._last = centre @ L, point @ L
         self._u = self._centre + self._imbalance(self._centre)
         self.state["active"] = self.state["recheck_at"] = 0
@@ -170,7 +183,7 @@ class DataMetricAscent(Ascent):
         problem = self._problem
         combination = self._design.combine(problem.sample_weight * self.alpha)
         mu = self._separable.mu @ self._separable.rows
-        return np.asarray(problem.C * combination - mu - self._stiffness @ u)
+        return np.asarray(problem.loss_weight * combination - mu - self._stiffness @ u)
 
     def _advance(self, last_pass: int, last_work: float) -> bool:
         problem, state = self._problem, self.state
@@ -187,7 +200,7 @@ class DataMetricAscent(Ascent):
             self._centre += _DAMPING * move
             u += _DAMPING * (move - self._stiffness @ move)
             state["work"] += len(u) ** 2 / 3 + _OVERHEAD
-            in_centre = (move.dot(move) + shifted) / problem.C
+            in_centre = (move.dot(move) + shifted) / problem.loss_weight
             self._centre_lags = in_centre > _LAG * state["gap"]
             gap = state["gap"] = state["gap"] + in_centre
             if max(gap, state["full_gap"] / 100) <= self._goal * self.run.tol * state["value"]:
@@ -207,11 +220,11 @@ class DataMetricAscent(Ascent):
         problem, u, d = self._problem, self._last, self.frame.design.d
         room = room_of(problem, self.alpha)
         if problem.loss.smooth:
-            z = self._design.scores(u)
+            z = problem.rows.plus_offset(self._design.scores(u))
             ease = loss_calls.steps(problem.code, self.alpha, z, 0.0, problem.y)[1] * (room > 0)
         else:
             ease = 1e3 * self._kink * room / (np.abs(self.alpha).max() or 1.0)
-        weights = problem.C * problem.sample_weight * ease
+        weights = problem.loss_weight * problem.sample_weight * ease
         system = self._moments(self._design, np.flatnonzero(ease), weights)
         system += self._stiffness + 1e-14 * np.eye(len(u))
         held = self._separable.rows[self._separable.on_kinks]

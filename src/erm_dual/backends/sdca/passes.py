@@ -2,7 +2,7 @@
 
 A visit to row i maximizes D over alpha_i, and keeps w = w(alpha):
 
-    a = step(alpha_i, x_i'w + b, q_i),   q_i = C s_i (x_i'u_i + column),   u_i = H^-1 x_i
+    a = step(alpha_i, x_i'w + b + o_i, q_i),   q_i = C s_i (x_i'u_i + column),   u_i = H^-1 x_i
     w += C s_i (a - alpha_i) u_i,        b += C s_i (a - alpha_i) column
 
 b is the weight of a virtual constant feature whose square is `column`. After each pass, the centre
@@ -25,7 +25,7 @@ from erm_dual.backends.sdca.state import BUSY, IDLE, PERMUTATION, Sweep
 from erm_dual.compiled.intrinsics import prefetch
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.loss_calls import BLOCK, LossCode, block_gap, step
-from erm_dual.compiled.rows import Rows, prefetch_row, row_add, span
+from erm_dual.compiled.rows import Rows, pick, prefetch_row, row_add, span
 
 #: A visit costs about as much as reading this many entries, besides the row's own.
 VISIT_COST = 30
@@ -73,7 +73,7 @@ def _visit_block(
         prefetch_row(X, ahead)
         for vector in (y, s, q, alpha):
             prefetch(vector, ahead)
-        old, z = alpha[i], score(X, i, w, sweep.prox) + b
+        old, z = alpha[i], score(X, i, w, sweep.prox) + b + pick(sweep.offset, i, 0.0)
         seen[_Z, k], seen[_ALPHA, k], seen[_Y, k], seen[_S, k] = z, old, y[i], s[i]
         new = step(loss, old, z, q[i], y[i])
         length, gain = float(span(U, i)[1]) + VISIT_COST, s[i] * q[i] * (new - old) ** 2
@@ -112,7 +112,8 @@ def _visit_block(
         )
         value = value if value < math.inf else 0.0
         for k in range(count):
-            state.pairing += 0.5 * seen[_S, k] * seen[_ALPHA, k] * seen[_Z, k]
+            product = seen[_Z, k] - pick(sweep.offset, visits[k], 0.0)
+            state.pairing += 0.5 * seen[_S, k] * seen[_ALPHA, k] * product
         state.gap_sum += gap
         state.value_sum += value
         state.drift += drift

@@ -10,22 +10,23 @@ from erm_dual.backends.sdca import passes
 from erm_dual.backends.sdca.ascent import Ascent
 from erm_dual.backends.sdca.prox import prox_of
 from erm_dual.backends.sdca.state import PERMUTATION, Sweep, fresh_progress, row_arrays
-from erm_dual.certificate.judge import Candidate
-from erm_dual.problem import Problem
-from erm_dual.problem.geometry import directions
-from erm_dual.problem.metric import Semidefinite
+from erm_dual.canonical import Candidate, CanonicalForm
+from erm_dual.canonical.geometry import directions
+from erm_dual.canonical.metric import Semidefinite
 
 #: With an intercept q is at least this. Otherwise, at a large lam, b swings from pass to pass.
 _LEAST_Q = 0.015
 
 
-def _with_definite_metric(frame: Frame) -> Problem:
+def _with_definite_metric(frame: Frame) -> CanonicalForm:
     """H's free directions together weigh about a third as much in a row as the others do."""
     problem, design, H = frame.problem, frame.design, frame.problem.metric
     if not isinstance(H, Semidefinite):
         return problem
-    wanted = max(0.3 * penalized_square(problem, design), problem.lam * design.n) / len(H.pins)
-    return damped(problem, free_squares(problem, design), wanted)
+    wanted = max(0.3 * penalized_square(problem, design), problem.penalty.lam * design.n) / len(
+        H.pins
+    )
+    return damped(problem, free_squares(H.null, design, problem.rows.shares), wanted)
 
 
 class PlainAscent(Ascent):
@@ -44,21 +45,22 @@ class PlainAscent(Ascent):
         s, norms = problem.sample_weight, self.directions.square_norms
         column = 0.0
         if problem.intercept:  # a tenth of a typical row costs few passes, and keeps b nimble
-            column = 0.1 * float(s.dot(norms)) / problem.total_weight or problem.lam
+            column = 0.1 * float(s.dot(norms)) / problem.total_weight or problem.penalty.lam
             if problem.loss.classification and not problem.has_hard_margin:
-                column = max(column, _LEAST_Q * problem.lam * design.n)
+                column = max(column, _LEAST_Q * problem.penalty.lam * design.n)
         is_accelerated = sampling == PERMUTATION and shrinking
         relaxation = passes.RELAXATION if is_accelerated else 1.0
         self.sweep = Sweep(
             problem.y,
             s,
-            problem.C,
+            problem.loss_weight,
             column,
             sampling,
             shrinking,
             is_accelerated,
-            *row_arrays(s, norms, problem.C / relaxation, column),
+            *row_arrays(s, norms, problem.loss_weight / relaxation, column),
             prox_of(self._definite),
+            problem.rows.offset,
         )
         self.pass_work = design.entries + passes.VISIT_COST * design.n
         self.alpha, self.w = frame.multipliers_of(start), np.zeros(design.d)
@@ -67,7 +69,7 @@ class PlainAscent(Ascent):
             if isinstance(problem.metric, Semidefinite) and start.w is not None:
                 self._centre = problem.metric.null_part(start.w)
             self._recompute_w()
-            quadratic = problem.lam / 2 * problem.metric.square_norm(self._primal())
+            quadratic = problem.penalty.quadratic(self._primal())
             if not problem.conjugate_risk(self.alpha) + quadratic < 0:  # alpha = 0 is better
                 self.alpha[:] = self.w[:] = self._centre[:] = self.state["balance"] = 0.0
                 self.state["b"] = frame.intercept_of(None)
@@ -76,7 +78,10 @@ class PlainAscent(Ascent):
         return self.frame.candidate(self._primal(), self.state["b"], self.alpha)
 
     def _primal(self) -> Floats:
-        h, curvature = self._definite.separable, self._definite.lam * self._definite.metric.diagonal
+        h, curvature = (
+            self._definite.penalty.separable,
+            self._definite.penalty.lam * self._definite.metric.diagonal,
+        )
         return self.w if h is None else h.split(curvature * self.w, curvature)[0]
 
     def _after_rejection(self) -> None:
@@ -116,10 +121,10 @@ class PlainAscent(Ascent):
         self._centre += move
         self.w += move
         self.state["work"] += 20 * len(self.w) + 50_000
-        return 4 * float(move.dot(self._definite.metric.apply(move))) / self._definite.C
+        return 4 * float(move.dot(self._definite.metric.apply(move))) / self._definite.loss_weight
 
     def _recompute_w(self) -> None:
         problem = self.frame.problem
         pull = self.frame.design.combine(problem.sample_weight * self.alpha)
-        self.w = problem.C * self._definite.metric.solve(pull) + self._centre
-        self.state["balance"] = problem.C * problem.sample_weight.dot(self.alpha)
+        self.w = problem.loss_weight * self._definite.metric.solve(pull) + self._centre
+        self.state["balance"] = problem.loss_weight * problem.sample_weight.dot(self.alpha)

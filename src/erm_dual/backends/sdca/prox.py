@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from numba import types
 
 from erm_dual.arrays import Floats
+from erm_dual.canonical import CanonicalForm
 from erm_dual.compiled.jit import compiled_form_of
 from erm_dual.compiled.rows import Rows, entry, pick, row_dot, span
-from erm_dual.problem import Problem
 
 
 class Prox(NamedTuple):
@@ -19,11 +19,11 @@ class Prox(NamedTuple):
     upper: Floats | float | None
 
 
-def prox_of(problem: Problem) -> Prox | None:
-    h = problem.separable
+def prox_of(problem: CanonicalForm) -> Prox | None:
+    h = problem.penalty.separable
     if h is None:
         return None
-    fields = (h.l1 / (problem.lam * problem.metric.diagonal), h.lower, h.upper)
+    fields = (h.l1 / (problem.penalty.lam * problem.metric.diagonal), h.lower, h.upper)
     threshold, lower, upper = (float(x[0]) if (x == x[0]).all() else x for x in fields)
     return Prox(threshold, lower, upper) if h.has_bounds else Prox(threshold, None, None)
 

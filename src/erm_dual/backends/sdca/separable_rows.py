@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats
+from erm_dual.canonical import CanonicalForm
+from erm_dual.canonical.separable import Separable
 from erm_dual.compiled.jit import kernel
-from erm_dual.problem import Problem
-from erm_dual.problem.separable import Separable
 
 
 class SeparableRows:
     """One for each column on which h acts. There are none if the problem has no h."""
 
-    def __init__(self, problem: Problem) -> None:
-        h = problem.separable or Separable(*np.empty((3, 0)))
+    def __init__(self, problem: CanonicalForm) -> None:
+        h = problem.penalty.separable or Separable(*np.empty((3, 0)))
         self.columns = j = np.flatnonzero(h.acts_on)
-        self._h = Separable(h.l1[j] / problem.lam, h.lower[j], h.upper[j])
+        self._h = h.take(j).rescaled(1.0, 1 / problem.penalty.lam)
         self.mu, self._w = np.zeros(len(j)), self._h.knots[1].copy()  # as the last steps left them
 
     @property

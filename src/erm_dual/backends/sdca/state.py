@@ -23,7 +23,7 @@ PROGRESS = np.dtype(
         # Sums over the visits of this pass:
         ("gap_sum", np.float64),  # of s_i times the Fenchel-Young gap
         ("value_sum", np.float64),  # of s_i phi_i
-        ("pairing", np.float64),  # of s_i alpha_i z_i / 2, which makes S times a quadratic penalty
+        ("pairing", np.float64),  # of s_i alpha_i (z_i - o_i) / 2, which makes S g(w)
         ("drift", np.float64),  # of the squared change of the row's score
         ("moved", np.float64),  # of the rows that would change
         # What earlier passes found:
@@ -67,6 +67,7 @@ class Sweep(NamedTuple):
     marks: NDArray[np.uint8]
     trail: Floats  # alpha before, and after, the last extrapolation
     prox: Prox | None = None
+    offset: Floats | None = None
 
 
 @kernel

@@ -21,9 +21,12 @@ def parts_of(sym: Symbols, *, scores: bool = True, copy: bool = True) -> list[Pa
     else:
         rows = slack_forms.tube(sym)
         slacks = [slack_forms.slack(sym), slack_forms.slack(sym, "^*")]
-    penalties = []
-    if (h := problem.separable) is not None:
-        penalties = [separable.h_of_copy(sym, h) if copy else separable.l1_and_bounds(sym, h)]
-    others = [rows, *penalties]
-    intercept = [model.intercept(sym, others)] * problem.intercept
-    return [rows, model.quadratic_penalty(sym, others), *slacks, *intercept, *penalties]
+    h, offsets = problem.penalty.separable, [model.offsets(sym, [rows])] * sym.has_offset
+    intercept = [model.intercept(sym, [rows])] * problem.intercept
+    penalties = [] if h is None else [separable.l1_and_bounds(sym, h)]
+    if not sym.has_quadratic:
+        w = separable.without_quadratic(sym, h) if copy else Part(variable="w")
+        return [rows, w, *intercept, *offsets, *penalties * (not copy)]
+    penalties = [separable.h_of_copy(sym, h)] if h is not None and copy else penalties
+    quadratic = model.quadratic_penalty(sym, [rows, *penalties])
+    return [rows, quadratic, *slacks, *intercept, *offsets, *penalties]

@@ -47,6 +47,8 @@ def separability(sym: Symbols) -> str:
     claim = f"{plane} separates the classes"
     if sym.problem.bounds is not None:
         claim = "some w within the bounds gives every row a margin of at least 1"
+    elif sym.has_offset:
+        claim = "some model gives every row a margin of at least 1"
     return (
         f"The hard margin amounts to affine inequalities, which can be met only if {claim}. This"
         " derivation assumes that. Otherwise the primal is infeasible and the dual is unbounded."

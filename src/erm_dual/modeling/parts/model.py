@@ -51,6 +51,11 @@ def intercept(sym: Symbols, others: Sequence[Part]) -> Part:
     )
 
 
+def offsets(sym: Symbols, others: Sequence[Part]) -> Part:
+    """They are constants, so their terms of the Lagrangian pass into the dual as they are."""
+    return Part(dual_term="-" + product(sym.sum, *_score_factors(others), "o_i"))
+
+
 def coefficient(sym: Symbols, parts: Sequence[Part]) -> str:
     """c_i, in the minimizer f = sum c_i k(x_i, .)."""
     return product(_reciprocal(_divisor(sym)), *_score_factors(parts))

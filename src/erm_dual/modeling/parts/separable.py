@@ -1,11 +1,13 @@
 """h, the part of the penalty that l1 and the bounds make up."""
 
 from erm_dual.arrays import Floats
-from erm_dual.modeling.latex import number, product, words
+from erm_dual.canonical.separable import Separable
+from erm_dual.modeling.latex import number, product, total, words
 from erm_dual.modeling.parts.part import Constraint, Part
 from erm_dual.modeling.symbols import Symbols
 from erm_dual.modeling.typesetting import Line
-from erm_dual.problem.separable import Separable
+
+_FOR_W = "(its multipliers are w)"
 
 
 def l1_and_bounds(sym: Symbols, h: Separable) -> Part:
@@ -39,6 +41,38 @@ def h_of_copy(sym: Symbols, h: Separable) -> Part:
         dual_variables=r"\mu",
         dual_term="-" + product(scale, r"h^*(\mu)"),
         dual_definitions=conjugate,
+    )
+
+
+def without_quadratic(sym: Symbols, h: Separable | None) -> Part:
+    """w at lam = 0. Its terms are h(w) - w'v, whose least value is -h*(v)."""
+    v = product(rf"\frac{{1}}{{{sym.total}}} X^\top", "W" * sym.is_weighted, r"\alpha")
+    rows = [Line("", r"W = \operatorname{diag}(s)")] * sym.is_weighted
+    part = Part(variable="w", terms=rf"-w^\top ({v})", dual_definitions=rows)
+    if h is None:
+        balance = f"{v} = 0"
+        return part._replace(balance=balance, dual_constraints=[Line("", balance, _FOR_W)])
+    if h.has_bounds:
+        definition = Line("", f"h(w) = {_l1(h, 'w')}" + _only_if(_box(h, "w")))
+        conjugate = Line("", r"h^*(v) = \max_w (v^\top w - h(w))")
+        return part._replace(
+            cost="h(w)",
+            definitions=[definition],
+            introduction="A function h takes over the bounds.",
+            feasibility="The bounds are affine too, and some w lies within them.",
+            terms=total(["h(w)", part.terms]),
+            reason="(this defines the conjugate)",
+            minimizer=rf"{v} \in \partial h(w)",
+            dual_term=f"-h^*({v})",
+            dual_definitions=[definition, conjugate, *rows],
+        )
+    limit, cost = _entry("l1", h.l1), _l1(h, "w")
+    size = f"|({v})_j|" if limit.endswith("_j") else rf"\lVert {v} \rVert_\infty"
+    return part._replace(
+        cost=cost,
+        terms=total([cost, part.terms]),
+        minimizer=rf"{v} \in \partial ({cost})",
+        dual_constraints=[Line("", rf"{size} \le {limit}", _FOR_W)],
     )
 
 

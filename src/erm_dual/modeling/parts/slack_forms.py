@@ -9,7 +9,7 @@ from erm_dual.modeling.typesetting import Line
 
 def margin(sym: Symbols) -> Part:
     is_hard = sym.problem.has_hard_margin
-    achieved = f"y_i ({sym.score})" if sym.b else f"y_i {sym.score}"
+    achieved = f"y_i ({sym.score})" if "+" in sym.score else f"y_i {sym.score}"
     needed = "1" if is_hard else "1 - e_i"
     statement, violation = rf"{achieved} \ge {needed}", f"{needed} - {achieved}"
     return Part(

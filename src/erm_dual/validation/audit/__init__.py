@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from erm_dual.problem import checks
+from erm_dual import checks
 from erm_dual.text import table
 from erm_dual.validation.audit.dispatch import tasks_of
 from erm_dual.validation.certify import certify
@@ -41,14 +41,16 @@ def audit(
     sample_weight: Any = None,
     tol: float = 1e-3,
     *,
+    offset: Any = None,
     time_limit: float | None = None,
 ) -> Audit:
     """Prove a fitted estimator, scikit-learn's or ours, within `tol` of its optimum or beyond it.
 
-    X, y and sample_weight must be those that it was fitted on. `time_limit` is as in `certify`.
+    X, y, sample_weight and offset must be those that it was fitted on. `time_limit` is as in
+    `certify`.
     """
     tol, parts, objectives = checks.tolerance(tol), {}, {}
-    for task in tasks_of(estimator, X, y, sample_weight):
+    for task in tasks_of(estimator, X, y, sample_weight, offset):
         result = certify(task.problem, task.w, task.b, tol=tol, time_limit=time_limit)
         parts[task.name] = replace(result, reported_stop=task.reported_stop)
         objectives[task.name] = task.objective

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual import checks
 from erm_dual.arrays import is_chunked
 from erm_dual.errors import InputError, UnsupportedError
-from erm_dual.problem.design import as_design
+from erm_dual.sources.design import as_design
 from erm_dual.validation.audit import kernelized, linear, ours
 from erm_dual.validation.audit.overwriting import blaming, require_same_fit, writing_parameters
 from erm_dual.validation.audit.sample import Sample, checked_weights, not_its_data
@@ -23,6 +24,10 @@ _MODELS: dict[str, Callable[[Any, Sample], Iterator[Task]]] = {
     "LogisticRegression": linear.logistic_regression,
     "Ridge": linear.ridge,
     "RidgeClassifier": linear.ridge,
+    "LinearRegression": linear.least_squares,
+    "Lasso": linear.elastic_net,
+    "ElasticNet": linear.elastic_net,
+    "QuantileRegressor": linear.quantile,
     "KernelRidge": kernelized.kernel_ridge,
     "PoissonRegressor": linear.poisson,
     "SGDClassifier": linear.sgd,
@@ -33,7 +38,7 @@ _MODELS: dict[str, Callable[[Any, Sample], Iterator[Task]]] = {
 
 
 def tasks_of(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, writers: tuple[str, ...] = ()
+    estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any, writers: tuple[str, ...] = ()
 ) -> Iterator[Task]:
     """`writers` names whatever may have overwritten the caller's X on its way to this estimator."""
     from sklearn.exceptions import NotFittedError
@@ -49,14 +54,16 @@ def tasks_of(
     X = _in_fitted_order(estimator, X)
     if kind in WRAPPERS:
         for fit in WRAPPERS[kind](estimator, X, y, sample_weight):
-            inner = fit.estimator, fit.X, fit.y, fit.sample_weight, writers + fit.writers
+            inner = fit.estimator, fit.X, fit.y, fit.sample_weight, offset, writers + fit.writers
             for task in tasks_of(*inner):
                 yield task._replace(name=fit.name or task.name, checks=fit.checks + task.checks)
         return
+    if offset is not None and not kind.startswith("ERM"):
+        raise InputError(f"offset was given, but {kind} cannot be fitted with one")
     writers += writing_parameters(estimator)
     check = cache(partial(require_same_fit, estimator, X, y, sample_weight, writers))
     with blaming(writers):
-        tasks = _MODELS[kind](estimator, _sample(estimator, X, y, sample_weight))
+        tasks = _MODELS[kind](estimator, _sample(estimator, X, y, sample_weight, offset))
         for k, task in enumerate(tasks):
             checks = (check,) if writers else ()
             yield task._replace(checks=checks, reported_stop=_reported_stop(estimator, k))
@@ -70,13 +77,14 @@ def _reported_stop(estimator: Any, k: int) -> str:
     return f"the estimator reached max_iter = {limit}, so raise that"
 
 
-def _sample(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
+def _sample(estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> Sample:
     design, y = as_design(X), np.asarray(y)
     if design.d != getattr(estimator, "n_features_in_", design.d):
         raise not_its_data(estimator, f"X has {design.d} columns, not {estimator.n_features_in_}")
     if y.shape[:1] != (design.n,):
         raise InputError(f"y must have one entry for each of X's {design.n} rows, not {y.shape}")
-    return Sample(design.matrix, y, checked_weights(sample_weight, len(y)))
+    offset = None if offset is None else checks.vector("offset", offset, len(y))
+    return Sample(design.matrix, y, checked_weights(sample_weight, len(y)), offset)
 
 
 def _kind(estimator: Any) -> str:

@@ -12,8 +12,6 @@ from erm_dual.validation.audit.sample import Sample, Split, class_numbers, each_
 from erm_dual.validation.audit.task import BY_C, Task, dense, refusal
 from erm_dual.validation.bias import with_constant_column
 
-_NO_QUADRATIC = "its penalty has no quadratic part, and every problem here has lam > 0"
-
 
 def linear_svr(estimator: Any, sample: Sample) -> Iterator[Task]:
     loss = losses.BY_NAME[estimator.loss](estimator.epsilon)  # type: ignore[call-arg]
@@ -23,10 +21,8 @@ def linear_svr(estimator: Any, sample: Sample) -> Iterator[Task]:
 def linear_svc(estimator: Any, sample: Sample) -> Iterator[Task]:
     if estimator.multi_class != "ovr":
         raise refusal(estimator, "multi_class='crammer_singer'", "that loss couples the classes")
-    if estimator.penalty != "l2":
-        raise refusal(estimator, f"penalty={estimator.penalty!r}", _NO_QUADRATIC)
-    splits = _by_class(estimator, sample, sample.weights)
-    return _by_C(estimator, sample, splits, losses.as_loss(estimator.loss), is_liblinear=True)
+    splits, ratio = _by_class(estimator, sample, sample.weights), float(estimator.penalty == "l1")
+    return _by_C(estimator, sample, splits, losses.as_loss(estimator.loss), True, ratio)
 
 
 def logistic_regression(estimator: Any, sample: Sample) -> Iterator[Task]:
@@ -34,8 +30,6 @@ def logistic_regression(estimator: Any, sample: Sample) -> Iterator[Task]:
         reason = "it couples the classes. OneVsRestClassifier(LogisticRegression()) can be audited"
         raise refusal(estimator, "the multinomial loss", reason)
     ratio, is_liblinear = estimator.l1_ratio or 0.0, estimator.solver == "liblinear"
-    if _strength(estimator)[0] == 0 or ratio == 1:
-        raise refusal(estimator, "an l1 penalty" if ratio == 1 else "no penalty", _NO_QUADRATIC)
     splits = _by_class(estimator, sample, sample.weights)
     return _by_C(estimator, sample, splits, losses.Logistic(), is_liblinear, ratio)
 
@@ -49,25 +43,29 @@ def ridge(estimator: Any, sample: Sample) -> Iterator[Task]:
         raise refusal(estimator, "several labels for each row", "audit each label's own model")
     else:
         splits = _by_class(estimator, sample, weighs_the_rest=True)
-    if np.min(estimator.alpha) == 0:
-        raise refusal(estimator, "alpha=0", _NO_QUADRATIC)
-    options: dict[str, Any] = {"bounds": (0.0, math.inf)} if estimator.positive else {}
-    terms = "that is alpha / S" + ", and w >= 0" * estimator.positive
-    return _tasks(estimator, sample, splits, losses.Squared(), estimator.alpha, terms, **options)
+    return _tasks(estimator, sample, splits, losses.Squared(), estimator.alpha, "that is alpha / S")
+
+
+def least_squares(estimator: Any, sample: Sample) -> Iterator[Task]:
+    splits = each_target(estimator, sample, len(np.atleast_2d(estimator.coef_)))
+    return _tasks(estimator, sample, splits, losses.Squared(), 0.0, "it has no penalty")
+
+
+def elastic_net(estimator: Any, sample: Sample) -> Iterator[Task]:
+    """Lasso is the case l1_ratio = 1."""
+    return _by_alpha(estimator, sample, losses.Squared(), estimator.l1_ratio)
 
 
 def poisson(estimator: Any, sample: Sample) -> Iterator[Task]:
-    if (ratio := estimator.l1_ratio) == 1 or estimator.alpha == 0:
-        raise refusal(estimator, f"alpha={estimator.alpha}, l1_ratio={ratio}", _NO_QUADRATIC)
-    splits, strength = each_target(estimator, sample), estimator.alpha * sample.weights.sum()
-    return _tasks(estimator, sample, splits, losses.Poisson(), strength, "that is alpha", ratio)
+    return _by_alpha(estimator, sample, losses.Poisson(), estimator.l1_ratio)
+
+
+def quantile(estimator: Any, sample: Sample) -> Iterator[Task]:
+    return _by_alpha(estimator, sample, losses.Quantile(estimator.quantile), 1.0)
 
 
 def sgd(estimator: Any, sample: Sample) -> Iterator[Task]:
-    ratio = {"l2": 0.0, "elasticnet": estimator.l1_ratio}.get(estimator.penalty, 1.0)
-    if ratio == 1 or estimator.alpha == 0:
-        what = f"penalty={estimator.penalty!r}, alpha={estimator.alpha}"
-        raise refusal(estimator, what, _NO_QUADRATIC)
+    ratio = {"l1": 1.0, "elasticnet": estimator.l1_ratio}.get(estimator.penalty, 0.0)
     if estimator.early_stopping:
         raise refusal(estimator, "early_stopping=True", "it does not tell which rows it held out")
     if estimator.loss == "perceptron" or estimator.learning_rate in ("pa1", "pa2"):
@@ -78,6 +76,8 @@ def sgd(estimator: Any, sample: Sample) -> Iterator[Task]:
     splits = _by_class(estimator, sample) if is_classifier else each_target(estimator, sample)
     terms = "that is alpha n / S" + " / 4, since its own loss is 4 phi" * (factor == 4)
     strength = estimator.alpha * len(sample.y) / factor
+    if estimator.penalty is None:
+        strength, terms = 0.0, "it has no penalty"
     return _tasks(estimator, sample, splits, loss, strength, terms, ratio)
 
 
@@ -104,6 +104,13 @@ def _by_class(
     )
     weights = sample.weights * factors[numbers]
     return one_vs_rest(classes, numbers, weights, weights if weighs_the_rest else sample.weights)
+
+
+def _by_alpha(estimator: Any, sample: Sample, loss: losses.Loss, l1_ratio: float) -> Iterator[Task]:
+    """For a regression whose alpha weighs the penalty against the mean loss."""
+    splits = each_target(estimator, sample, len(np.atleast_2d(estimator.coef_)))
+    strength = estimator.alpha * sample.weights.sum()
+    return _tasks(estimator, sample, splits, loss, strength, "that is alpha", l1_ratio)
 
 
 def _by_C(
@@ -134,7 +141,6 @@ def _tasks(
     terms: str,
     l1_ratio: float = 0.0,
     scaling: float | None = None,
-    **options: Any,
 ) -> Iterator[Task]:
     """A task for each row of `coef_`, whose penalty has the weight `strength` / S."""
     X, W = sample.X, np.atleast_2d(dense(estimator.coef_))
@@ -146,7 +152,9 @@ def _tasks(
         terms += f" equal to {scaling:g}"
     if l1_ratio:
         terms += ", times 1 - l1_ratio; the rest of that weight goes to |w|_1, which is added"
-    options["intercept"] = bool(estimator.fit_intercept) and scaling is None
+    options: dict[str, Any] = {"intercept": bool(estimator.fit_intercept) and scaling is None}
+    if getattr(estimator, "positive", False):
+        options["bounds"], terms = (0.0, math.inf), f"{terms}, and w >= 0"
     strengths = np.broadcast_to(np.ravel(strength), len(W))
     for k, split in enumerate(splits):
         total = float(strengths[k] / split.weights.sum())

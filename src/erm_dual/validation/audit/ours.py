@@ -45,6 +45,7 @@ def _tasks(estimator: Any, sample: Sample, splits: Iterable[Split]) -> Iterator[
     names = getattr(estimator, "_column_names", None)  # `feature_names_in_` omits numbers
     options = penalty_by_name(names, estimator.H, estimator.l1, estimator.bounds)
     options |= {"C": estimator.C_, "intercept": estimator.fit_intercept, "kernel": kernel}
+    options["offset"] = sample.offset
     if kernel is None:
         points = np.atleast_2d(estimator.coef_)
     else:

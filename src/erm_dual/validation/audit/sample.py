@@ -8,10 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from erm_dual import checks
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.errors import InputError
 from erm_dual.kernels import Precomputed
-from erm_dual.problem import Problem, checks
+from erm_dual.problem import Problem
 
 
 class Sample(NamedTuple):
@@ -20,6 +21,7 @@ class Sample(NamedTuple):
     X: Matrix
     y: NDArray[Any]
     weights: Floats
+    offset: Floats | None
 
 
 class Split(NamedTuple):

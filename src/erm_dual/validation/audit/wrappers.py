@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from erm_dual.errors import InputError
-from erm_dual.problem.design import as_design
+from erm_dual.sources.design import as_design
 from erm_dual.validation.audit.overwriting import blaming, digest, writing_parameters
 from erm_dual.validation.audit.sample import are_close, checked_weights, class_numbers, pairs
 from erm_dual.validation.audit.task import Checks, dense, refusal

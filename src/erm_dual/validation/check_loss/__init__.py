@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual import checks
 from erm_dual.arrays import Floats
 from erm_dual.errors import InputError
 from erm_dual.losses import Loss, as_loss
-from erm_dual.problem import checks
 from erm_dual.text import Printable, table
 from erm_dual.validation.check_loss.identities import IDENTITIES
 from erm_dual.validation.check_loss.probe import Counterexample, Probe

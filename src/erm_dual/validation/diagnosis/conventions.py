@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.certificate.judge import Candidate
-from erm_dual.certificate.polish import best_shifts
+from erm_dual.canonical import Candidate
 from erm_dual.problem import Problem
+from erm_dual.refinement.polish import best_shifts
 from erm_dual.validation.bracket import Bracket
 from erm_dual.validation.diagnosis.hypothesis import Hypothesis
 
@@ -45,6 +45,7 @@ def _readings_of_alpha(problem: Problem, half: Candidate) -> Iterator[tuple[str,
     scales: dict[str, Floats | float] = {"": 1.0, "C * s * ": C * s, "s / S * ": s / S}
     if problem.is_weighted:
         scales |= {"C * ": C, "s * ": s}
+    scales = {name: size for name, size in scales.items() if problem.lam or "C" not in name}
     for scale, size in scales.items():
         for sign, direction in signs.items():
             if sign or scale:
@@ -57,7 +58,7 @@ def _readings_of_alpha(problem: Problem, half: Candidate) -> Iterator[tuple[str,
 
 def corrections(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
     """The answer is optimal once one number in it is fitted: its intercept, or its scale."""
-    (problem, primal, dual), (w, b, alpha) = bracket.certificate, half
+    problem, (_, primal, dual), (w, b, alpha) = bracket.problem, bracket.certificate, half
     if w is None:
         assert alpha is not None
         # w(alpha) is unique, although alpha need not be, so a constant factor shows in w.
@@ -66,7 +67,7 @@ def corrections(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
             yield Hypothesis("alpha_scale", claim, problem, Candidate(alpha=alpha / factor))
         return
     if problem.intercept:
-        best = sum(best_shifts(problem, problem.design.scores(w, 0.0))) / 2
+        best = sum(best_shifts(problem, problem.scores(w))) / 2
         claim = f"only the intercept is wrong: w is optimal with b = {best:.9g}, not {b:.9g}"
         yield Hypothesis("wrong_intercept", claim, problem, Candidate(w, best))
     if factor := _factor(problem, w, primal.w):
@@ -77,5 +78,6 @@ def corrections(bracket: Bracket, half: Candidate) -> Iterator[Hypothesis]:
 
 def _factor(problem: Problem, w: Floats, best: Floats) -> float:
     """The multiple of `best` that is nearest to w; 0 if it is so near 1 as to be no other scale."""
-    factor = float(w.dot(problem.metric.apply(best))) / (problem.metric.square_norm(best) or 1.0)
+    image = problem.metric.apply(best) if problem.lam else best
+    factor = float(w.dot(image)) / (float(best.dot(image)) or 1.0)
     return factor if 1e-3 < abs(factor - 1) < np.inf else 0.0

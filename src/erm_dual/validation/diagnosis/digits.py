@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from erm_dual.arrays import Floats, is_chunked
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.validation.bracket import Bracket
 from erm_dual.validation.diagnosis.hypothesis import Hypothesis
 from erm_dual.validation.verdict import judge_half

@@ -17,16 +17,16 @@ def evidence_of_early_stop(problem: Problem, judgements: list[Judgement], tol: f
         return f"its answer is within {NEAR:g} of the optimum, as after a loose tolerance"
     match [half.point for half in judgements]:
         case [PrimalPoint() as primal, DualPoint() as dual]:
-            if _is_dual_iterate(Certificate(problem, primal, dual), tol):
+            if _is_dual_iterate(problem, Certificate(problem, primal, dual), tol):
                 return "alpha is feasible and w = w(alpha), but the duality gap is still open"
     return ""
 
 
-def _is_dual_iterate(pair: Certificate, tol: float) -> bool:
+def _is_dual_iterate(problem: Problem, pair: Certificate, tol: float) -> bool:
     """Whether the pair is what an ascent of D from alpha = 0 holds before it has converged."""
-    problem, primal, dual = pair
+    _, primal, dual = pair
     # With a kernel, coef = coef(alpha) holds whichever kernel the solver used, and shows nothing.
-    if problem.kernel is not None or problem.is_chunked:
+    if problem.kernel is not None or problem.lam == 0 or problem.is_chunked:
         return False
     is_consistent = kkt_residuals(pair, tol).stationarity.ok
     return is_consistent and dual.value > 0 and _disorder(pair) > (primal.value - dual.value) / 100

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from erm_dual.arrays import is_chunked
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.problem import Problem
 from erm_dual.solving.row_cache import with_row_cache
 from erm_dual.validation.bracket import Bracket, bracket_optimum
@@ -74,7 +74,8 @@ class _Inquiry:
         if not self._is_feasible:
             yield from self._findings_if_infeasible()
             return
-        lam, is_usual = self._other_lam(implied_lam(bracket, half, self._bar) / bracket.problem.lam)
+        ratio = implied_lam(bracket, half, self._bar) / (bracket.problem.lam or 1.0)
+        lam, is_usual = self._other_lam(ratio)
         if lam and (is_usual or bracket.problem.is_chunked):
             yield lam
         if bracket.problem.is_chunked:  # the other hypotheses need the rows in memory
@@ -115,7 +116,11 @@ class _Inquiry:
     def _other_lam(self, ratio: float) -> tuple[Diagnosis | None, bool]:
         """The finding, and whether its ratio has a usual cause."""
         problem = self._bracket.problem
-        if math.isnan(ratio) or not (bound := self._bound_at(ratio)) <= self._bar:
+        if (
+            math.isnan(ratio)
+            or problem.lam == 0
+            or not (bound := self._bound_at(ratio)) <= self._bar
+        ):
             return None, False
         # A usual cause is named only if its ratio fits as well. For the hinge, many ratios may.
         reason, usual_ones = "", usual_ratios(problem).items()

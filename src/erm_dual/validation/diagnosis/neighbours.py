@@ -1,24 +1,34 @@
 """The problems next to the stated one, which a solver may be solving by mistake."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from erm_dual import losses
 from erm_dual.arrays import Matrix
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
+from erm_dual.canonical.metric import Diagonal, Identity
+from erm_dual.canonical.separable import as_separable
+from erm_dual.errors import InputError
 from erm_dual.kernels import Precomputed
 from erm_dual.problem import Problem
-from erm_dual.problem.metric import Diagonal, Identity
-from erm_dual.problem.separable import as_separable
+from erm_dual.problem.minimizer import require_minimizer
 from erm_dual.validation.bias import with_penalized_intercept
 from erm_dual.validation.diagnosis.hypothesis import Hypothesis
 from erm_dual.validation.diagnosis.other_kernels import mistaken_kernels
 
 
 def neighbours(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
-    """Problems that differ from the stated one in one thing other than lam."""
+    """Problems that differ from the stated one in one thing other than lam, and can be solved."""
+    for hypothesis in _neighbours(problem, half):
+        with suppress(InputError):
+            require_minimizer(hypothesis.problem)
+            yield hypothesis
+
+
+def _neighbours(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
     if problem.intercept:
         if half.intercept == 0:
             claim = "the intercept is missing: it solves the problem with b = 0"
@@ -27,7 +37,13 @@ def neighbours(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
     elif half.w is None:
         claim = "it solves the problem with an intercept, which the stated one does not have"
         yield Hypothesis("extra_intercept", claim, problem._replace(intercept=True), half)
-    for changes in (_other_weights, _other_penalties, _other_losses, _other_kernels):
+    for changes in (
+        _other_weights,
+        _other_offsets,
+        _other_penalties,
+        _other_losses,
+        _other_kernels,
+    ):
         for cause, claim, other in changes(problem):
             yield Hypothesis(cause, claim, other, half)
 
@@ -49,7 +65,11 @@ def _penalized_intercept(problem: Problem, half: Candidate) -> Iterator[Hypothes
 
 
 def _with_kernel(problem: Problem, kernel: Any, X: Matrix, intercept: bool) -> Problem:
-    settings: dict[str, Any] = {"lam": problem.lam, "sample_weight": problem.sample_weight}
+    settings: dict[str, Any] = {
+        "lam": problem.lam,
+        "sample_weight": problem.sample_weight,
+        "offset": problem.offset,
+    }
     return Problem(X, problem.y, problem.loss, intercept=intercept, kernel=kernel, **settings)
 
 
@@ -70,24 +90,37 @@ def _other_weights(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
             claim = f"the {which} row is skipped: it solves the problem without it"
             changes.append(("skipped_row", claim, np.where(np.arange(len(s)) == row, 0.0, s)))
     for cause, claim, weights in changes:
-        other = problem._replace(sample_weight=weights, total_weight=float(weights.sum()))
+        other = problem._replace(rows=problem.rows.with_weights(weights))
         yield cause, f"{claim}, at the same lam", other
-        yield cause, f"{claim}, at the same C", other.with_lam(1 / (problem.C * other.total_weight))
+        if problem.lam:
+            yield (
+                cause,
+                f"{claim}, at the same C",
+                other.with_lam(1 / (problem.C * other.total_weight)),
+            )
+
+
+def _other_offsets(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
+    if problem.offset is not None:
+        other = problem._replace(rows=problem.rows._replace(offset=None))
+        yield "ignored_offset", "the offsets are ignored: it solves the problem without them", other
+        other = problem._replace(rows=problem.rows._replace(offset=-problem.offset))
+        yield "offset_sign", "the offsets are subtracted from the scores, not added", other
 
 
 def _other_penalties(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
-    if problem.has_metric:
-        plain = problem._replace(metric=Identity(problem.design.d))
+    H, d = problem.metric, problem.design.d
+    if problem.has_metric and problem.lam:
+        plain = problem.with_H(Identity(d))
         yield "ignored_H", "H is ignored: it solves the problem with H = I", plain
-        if not problem.metric.is_diagonal and problem.metric.diagonal.min() > 0:
-            diagonal = problem._replace(metric=Diagonal(problem.metric.diagonal))
+        if not H.is_diagonal and H.diagonal.min() > 0:
+            diagonal = problem.with_H(Diagonal(H.diagonal))
             yield "ignored_H", "it solves the problem with only the diagonal of H", diagonal
-    d = problem.design.d
     if np.any(problem.l1):
-        other = problem._replace(separable=as_separable(0.0, problem.bounds, d))
+        other = problem.with_separable(as_separable(0.0, problem.bounds, d))
         yield "ignored_l1", "l1 is ignored: it solves the problem without it", other
     if problem.bounds is not None:
-        other = problem._replace(separable=as_separable(problem.l1, None, d))
+        other = problem.with_separable(as_separable(problem.l1, None, d))
         yield "ignored_bounds", "the bounds are ignored: it solves the problem without them", other
 
 
@@ -106,4 +139,4 @@ def _other_losses(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
     for other in dict.fromkeys(others):
         if other != loss and not isinstance(other, unfit):
             claim = f"it solves the problem with another loss: {other!r}, not {loss!r}"
-            yield "other_loss", claim, problem._replace(loss=other, has_hard_margin=False)
+            yield "other_loss", claim, problem._replace(loss=other)

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from erm_dual.arrays import Floats
-from erm_dual.certificate.judge import Candidate
+from erm_dual.canonical import Candidate
 from erm_dual.problem import Problem
 from erm_dual.validation.bracket import Bracket, bracket_optimum
 
@@ -25,10 +25,10 @@ def implied_lam(bracket: Bracket, answer: Candidate, give_up_above: float = math
     from scipy.optimize import brentq
 
     problem, start = bracket.problem, bracket.point
-    if problem.has_hard_margin:  # its optimum does not depend on lam
+    if problem.has_hard_margin or problem.lam == 0:  # no multiple of lam changes the optimum
         return math.nan
-    if answer.w is not None and problem.separable is not None:
-        answer = answer._replace(w=problem.separable.clip(answer.w))
+    if answer.w is not None:
+        answer = answer._replace(w=problem.penalty.clip(answer.w))
     possible = [problem.lam / _FURTHEST, problem.lam * _FURTHEST]
 
     @cache
@@ -61,13 +61,11 @@ def _unbeaten(
     rival: Bracket, answer: Candidate, margin: float, low: float, high: float
 ) -> tuple[float, float]:
     """The part of an interval of lam in which the rival does not beat the answer by `margin`."""
-    (problem, theirs, _), (w, b, _) = rival.certificate, answer
+    problem, theirs, (w, b, _) = rival.problem, rival.certificate.primal, answer
     if w is None or margin == math.inf:
         return low, high
     # At a fixed point, P = rest + lam * slope.
-    lead = (
-        problem.risk(problem.design.scores(w, b)) + problem.penalty(w) - (1 + margin) * theirs.value
-    )
+    lead = problem.value(w, b) - (1 + margin) * theirs.value
     slope = (
         problem.metric.square_norm(w) - (1 + margin) * problem.metric.square_norm(theirs.w)
     ) / 2

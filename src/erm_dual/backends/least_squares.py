@@ -1,0 +1,41 @@
+"""Least squares without any penalty, which needs no iteration over the loss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from erm_dual.backends.newton import Newton
+from erm_dual.backends.protocol import FormBackend, Run
+from erm_dual.canonical import AnyForm, Candidate
+from erm_dual.losses import Squared
+from erm_dual.refinement.least_squares import least_squares, residuals
+
+
+def is_least_squares(problem: AnyForm) -> bool:
+    g = problem.penalty
+    return type(problem.loss) is Squared and g.separable is None and not g.metric.diagonal.any()
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """One Newton step, refined until w has all the digits that the columns allow.
+
+    A small gap would not ensure those digits. If there is no proof, the `fallback` goes on.
+    """
+
+    fallback: FormBackend
+
+    @property
+    def name(self) -> str:
+        return self.fallback.name
+
+    def refusal(self, problem: AnyForm) -> None:
+        return None
+
+    def candidates(self, problem: AnyForm, run: Run) -> Iterator[Candidate]:
+        *_, (w, b) = least_squares(problem)
+        run.reach(Newton.name, 1)
+        point = Candidate(w, b, problem.by_rows(partial(residuals, w, b)))
+        yield from run.by("least squares", [point])
+        if not run.is_over(Newton.name):
+            yield from self.fallback.candidates(problem, run)

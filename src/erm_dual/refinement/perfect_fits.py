@@ -1,0 +1,47 @@
+"""Looks for a perfect fit among the points that cost no penalty."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from erm_dual.arrays import Floats
+from erm_dual.canonical import AnyForm, CanonicalForm
+from erm_dual.certificate.certificate import Certificate, PrimalPoint
+from erm_dual.certificate.perfect_fit import perfect_fit_at
+from erm_dual.losses.base import ResidualLoss
+from erm_dual.refinement.least_squares import least_squares
+from erm_dual.refinement.polish import best_shifts, scale_to_margins
+from erm_dual.sources.source import Largest
+
+
+def find_perfect_fit(problem: AnyForm, near: PrimalPoint, tol: float) -> Certificate | None:
+    fits = (perfect_fit_at(problem, w, b, tol) for w, b in _unpenalized_points(problem, near))
+    return next(filter(None, fits), None)
+
+
+def _unpenalized_points(problem: AnyForm, near: PrimalPoint) -> Iterator[tuple[Floats, float]]:
+    """First the intercept alone, and then with the free directions."""
+    loss, zero, offset = problem.loss, np.zeros(len(near.w)), problem.rows.offset
+    if offset is not None:
+        yield zero, sum(best_shifts(problem, offset)) / 2 if problem.intercept else 0.0
+    elif not loss.classification:
+        highest, minus_lowest = problem.add_up(_extreme_targets)
+        middle = (highest.value - minus_lowest.value) / 2
+        yield zero, loss.score_of(middle) if problem.intercept else 0.0
+    if problem.free.directions is None:
+        return
+    w, b = problem.penalty.metric.null_part(near.w), near.intercept
+    w[(near.w == 0) & (np.abs(w) <= 1e-9 * np.abs(w).max())] = 0.0  # under l1 they must stay exact
+    if loss.classification:  # a power of two takes the margins clear of 1, and rounds nothing
+        needed = scale_to_margins(problem, w, b)
+        t = 2.0 ** math.ceil(math.log2(1.5 * needed)) if 1e-100 < needed < 1e100 else 1.0
+        yield t * w, t * b
+    yield w, b
+    if isinstance(loss, ResidualLoss):
+        yield from ((problem.penalty.clip(w), b) for w, b in least_squares(problem))
+
+
+def _extreme_targets(block: CanonicalForm, first: int) -> tuple[Largest, ...]:
+    counted = block.sample_weight > 0
+    return tuple(Largest(np.max(y, where=counted, initial=-math.inf)) for y in (block.y, -block.y))

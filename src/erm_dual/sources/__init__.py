@@ -1,0 +1,1 @@
+"""Where the rows live: a matrix in memory, or the Gram matrix of a kernel."""
