@@ -6,7 +6,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "support"))
 
 from search import trial
 
@@ -23,13 +23,16 @@ def main() -> int:
     seeds = range(options.first, options.first + options.count)
 
     statuses, false = {True: Counter(), False: Counter()}, 0
+    endings = Counter()
     with ProcessPoolExecutor(options.processes) as pool:
         for seed, outcome in zip(seeds, pool.map(trial, seeds, chunksize=20), strict=True):
             statuses[outcome.is_ordinary][outcome.status] += 1
+            endings.update(outcome.endings)
             false += len(outcome.faults)
             is_unproved = outcome.is_ordinary and outcome.status == "not_converged"
             for finding in outcome.faults + ["ordinary, but unproved"] * is_unproved:
                 print(f"seed {seed}: {finding}", flush=True)
+    print("Proofs ended by:", *(f"{n:6} {ending}" for ending, n in endings.most_common()), sep="\n")
     print(f"{false} false verdicts or bounds in {len(seeds):,} problems.")
     print("ordinary:", dict(statuses[True]), "\nothers:", dict(statuses[False]))
     return int(

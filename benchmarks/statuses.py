@@ -3,6 +3,7 @@
 import sys
 import time
 import warnings
+from collections import Counter
 
 import cases
 from options import data_parser
@@ -19,7 +20,7 @@ def main() -> int:
     options = parser.parse_args()
     warnings.simplefilter("ignore", ed.ConvergenceWarning)
 
-    count, failed = 0, []
+    endings, failed = Counter(), []
     for case in cases.matching(options.only, cases.everything(options.data)):
         n, d = case.data[0].shape
         if n > options.most_rows or d > options.most_columns:
@@ -29,12 +30,14 @@ def main() -> int:
         seconds = time.perf_counter() - started
         print(
             f"{case!s:62} {solution.status:13} gap {solution.relative_gap:8.1e} {seconds:8.3f} s"
-            f" {solution.backend} {solution.history[-1].iteration}"
-            f" ({solution.history[-1].passes:.0f} passes)",
+            f" {solution.backend} {solution.iterations}"
+            f" ({solution.history[-1].passes:.0f} passes) {solution.method}",
             flush=True,
         )
-        count += 1
+        endings[f"{solution.backend}, {solution.method}".strip(", ")] += 1
         failed += [case] if solution.status == "not_converged" else []
+    count = endings.total()
+    print("They ended by:", *(f"{n:6} {ending}" for ending, n in endings.most_common()), sep="\n")
     print(f"{count - len(failed)} of {count} cases are proved.", *failed, sep="\n  failed: ")
     return 1 if failed else 0
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from erm_dual import checks
 from erm_dual.arrays import Floats, Matrix, is_chunked, lazy_array, sparse_if_stored_so
-from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, Linear, Precomputed
 from erm_dual.losses import Loss
 from erm_dual.problem import Problem
 from erm_dual.problem.reading import paired
+from erm_dual.runtime.threads import default_threads, using_threads
 from erm_dual.sources.design import as_design, as_rows, require_matrix
 from erm_dual.sources.expansion import Expansion
 from erm_dual.sources.feature_maps import FeatureMap

@@ -11,12 +11,12 @@ from erm_dual.arrays import Floats, Indices
 from erm_dual.certificate.certificate import Certificate
 from erm_dual.certificate.kkt import KKT, kkt_residuals
 from erm_dual.certificate.witness import Witness
-from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import Error
 from erm_dual.files.saved import SavedSolution
 from erm_dual.files.streams import FilePath
 from erm_dual.model import Model
 from erm_dual.problem import Problem
+from erm_dual.runtime.threads import default_threads, using_threads
 from erm_dual.text import Printable, table
 
 Status = Literal["optimal", "infeasible", "not_converged"]

@@ -8,12 +8,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from erm_dual import costs
 from erm_dual.backends.frame import Frame, native_refusal
 from erm_dual.backends.newton.backend import newton
-from erm_dual.backends.newton.hessian import factoring_cost
 from erm_dual.backends.newton.state import SolverState
-from erm_dual.backends.newton.systems import costs
-from erm_dual.backends.newton.working_set import STEP_OVERHEAD
+from erm_dual.backends.newton.systems import system_costs
 from erm_dual.backends.protocol import FormBackend, Run
 from erm_dual.backends.sdca import SDCA
 from erm_dual.backends.sdca.plain import PlainAscent
@@ -21,7 +20,7 @@ from erm_dual.backends.substitutions import suits_row_space
 from erm_dual.canonical import Candidate, CanonicalForm
 
 #: Where Newton costs more passes than this, a few of SDCA cost little, and beat any forecast.
-_DEAR = 30
+_WORTH_A_TRY = 30
 #: Up to this many cells of X, a conic solver follows where the native ones found no proof.
 _CONIC_CELLS = 200_000
 
@@ -55,13 +54,13 @@ class Auto:
 
     def _native(self, problem: CanonicalForm, run: Run, state: SolverState) -> Iterator[Candidate]:
         frame, start = Frame(problem), run.start
-        if not problem.metric.diagonal.any():  # SDCA's progress comes from the quadratic penalty
+        if not problem.penalty.has_quadratic:  # SDCA's progress comes from the quadratic penalty
             yield from newton(frame, run, start, state)
             return
         forecast = _Forecast(problem, run.tol, is_warm=state.is_on_path and start is not None)
         has_gram = state.row_space is not None  # an earlier point of this path paid for it
         rival = forecast.newton_passes(frame.design.n)
-        worth_a_try = rival > _DEAR and forecast.sdca_passes < 6 * rival
+        worth_a_try = rival > _WORTH_A_TRY and forecast.sdca_passes < 6 * rival
         worth_a_try &= not (forecast.gram and problem.loss.quadratic)  # that cost is certain
         if (forecast.sdca_passes < rival or worth_a_try) and not has_gram:
             ascent = PlainAscent(frame, run, start)
@@ -130,10 +129,10 @@ class _Forecast:
 
     def _system(self, rows: float) -> float:
         if self.gram:
-            return factoring_cost(self._design.n) + STEP_OVERHEAD
-        in_w, in_rows, iteration = costs(self._design, rows)
+            return costs.factoring(self._design.n) + costs.STEP_CALLS
+        in_w, in_rows, iteration = system_costs(self._design, rows)
         # Many more rows than columns make the system well conditioned.
         iterations: float = min(
             (5 if rows > 4 * self._design.d else 20) * (1 + self._q) ** 0.25, 300
         )
-        return min(in_w, in_rows, iterations * iteration) + STEP_OVERHEAD
+        return min(in_w, in_rows, iterations * iteration) + costs.STEP_CALLS

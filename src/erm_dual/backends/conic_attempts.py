@@ -116,7 +116,7 @@ class Attempts:
 
 
 def is_linear_program(problem: AnyForm) -> bool:
-    return not (problem.loss.smooth or problem.penalty.metric.diagonal.any())
+    return not (problem.loss.smooth or problem.penalty.has_quadratic)
 
 
 def _variants(problem: AnyForm) -> Iterator[tuple[str, Substitution]]:

@@ -23,7 +23,7 @@ def free_squares(null: Matrix, design: Design, shares: Floats) -> Floats:
 
 def penalized_square(problem: CanonicalForm, design: Design) -> float:
     """A typical x' H^+ x, from a few rows."""
-    if not problem.metric.diagonal.any():
+    if not problem.penalty.has_quadratic:
         return 0.0
     sample = design.take(slice(None, None, 1 + design.n // 8))
     sample = sample.toarray() if design.is_sparse else sample

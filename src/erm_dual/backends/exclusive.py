@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from erm_dual.compiled.forks import hold_across_forks
+from erm_dual.runtime.forks import hold_across_forks
 
 # Each saves the signal's handler in one global, so two solves at once lose Python's for good.
 _turn = threading.RLock()

@@ -12,8 +12,7 @@ from erm_dual.refinement.least_squares import least_squares, residuals
 
 
 def is_least_squares(problem: AnyForm) -> bool:
-    g = problem.penalty
-    return type(problem.loss) is Squared and g.separable is None and not g.metric.diagonal.any()
+    return type(problem.loss) is Squared and problem.penalty.is_zero
 
 
 @dataclass(frozen=True)

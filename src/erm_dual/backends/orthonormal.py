@@ -48,7 +48,7 @@ def with_orthonormal_free_columns(problem: CanonicalForm) -> Substitution:
     """The free columns and the intercept become Q. The others lose their part along Q."""
     H, h, design = problem.metric, problem.penalty.separable, problem.design
     assert isinstance(H, Semidefinite)
-    fixed = np.full(design.d, False) if h is None else h.acts_on
+    fixed = problem.penalty.acts_on
     is_too_large = design.is_sparse and design.n * design.d > _MOST_CELLS
     if is_too_large or (fixed.any() and not H.is_diagonal):
         return Substitution(problem)

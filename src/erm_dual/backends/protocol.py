@@ -8,8 +8,8 @@ from typing import Protocol, runtime_checkable
 
 from erm_dual.canonical import AnyForm, Candidate
 from erm_dual.certificate.certificate import Certificate
-from erm_dual.compiled.threads import stop_if_abandoned
 from erm_dual.problem import Problem
+from erm_dual.runtime.threads import stop_if_abandoned
 from erm_dual.solution import Record
 
 

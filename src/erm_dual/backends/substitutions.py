@@ -108,8 +108,8 @@ def with_room_in_the_margin[F: AnyForm](problem: F, room: float) -> F:
     """A slightly wider hard margin, where bounds or offsets keep the polish from scaling a nearly
     feasible point up. Its points need no way back.
     """
-    rows, h = problem.rows, problem.penalty.separable
-    if not problem.has_hard_margin or (rows.offset is None and (h is None or h.is_conic)):
+    rows = problem.rows
+    if not problem.has_hard_margin or (rows.offset is None and problem.penalty.allows_scaling):
         return problem
     if rows.offset is not None:  # in proportion to what the model has to add to the offsets
         room *= max(float((rows.required_margins * (rows.weights > 0)).max()), 0.0) or 1.0

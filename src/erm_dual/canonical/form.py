@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,16 +14,16 @@ from erm_dual.canonical.penalty import KernelPenalty, Penalty, WeightPenalty
 from erm_dual.canonical.row_data import RowData
 from erm_dual.canonical.separable import Separable
 from erm_dual.compiled import loss_calls
-from erm_dual.compiled.threads import run_all, shares
 from erm_dual.losses import HardMargin, Loss
 from erm_dual.losses.code import compile_loss
+from erm_dual.runtime.threads import run_all, shares
 from erm_dual.sources.compensated import exact_dot
 from erm_dual.sources.design import Design
 from erm_dual.sources.gram import Gram
 from erm_dual.sources.source import Job, RowSource
 
 #: What a form derives from its parts. Compiled addresses also mean nothing in another process.
-_DERIVED = frozenset({"code", "domain", "free"})
+_DERIVED = frozenset({"code", "domain", "free", "has_hard_margin"})
 
 
 class Candidate(NamedTuple):
@@ -92,7 +92,7 @@ class CanonicalForm[Source: RowSource = Design, G: Penalty = WeightPenalty]:
         """1 / (lam S), the factor of sum s_i phi_i when the objective is divided by lam."""
         return 1.0 / (self.penalty.lam * self.rows.total_weight)
 
-    @property
+    @cached_property
     def has_hard_margin(self) -> bool:
         return isinstance(self.loss, HardMargin)
 
@@ -132,6 +132,21 @@ class CanonicalForm[Source: RowSource = Design, G: Penalty = WeightPenalty]:
         """(1/S) sum s_i (phi_i*(-alpha_i) + alpha_i o_i)."""
         return float(self.add_up(_conjugate_risk, alpha)[0])
 
+    def mean(self, weighted_sum: Callable[..., float], x: Floats) -> float:
+        """For one block: a compiled sum over its rows, divided by S."""
+        code, (y, s, _, total), count = self.code, self.rows, shares(5 * len(x))
+        if count == 1:
+            return weighted_sum(code, x, y, s) / total
+        parts = list(zip(*(np.array_split(vector, count) for vector in (x, y, s)), strict=True))
+        return sum(run_all(lambda part: weighted_sum(code, *part), parts)) / total
+
+    def conjugate_mean(self, alpha: Floats) -> float:
+        """`conjugate_risk`, for one block."""
+        mean, offset = self.mean(loss_calls.conjugate_risk, alpha), self.rows.offset
+        if offset is None or not mean < np.inf:
+            return mean
+        return exact_dot(self.rows.shares * alpha, offset, mean)
+
     def penalty_at(self, w: Floats, b: float, scores: Floats) -> float:
         """g(w), where the scores at (w, b) are known."""
         return self.penalty.given_products(w, lambda: self.rows.minus_offset(scores) - b)
@@ -155,22 +170,8 @@ type AnyForm = CanonicalForm[Any, Any]
 
 
 def _risk(block: CanonicalForm, first: int, scores: Floats) -> tuple[float]:
-    return (_weighted_sum(loss_calls.risk, block, scores) / block.total_weight,)
+    return (block.mean(loss_calls.risk, scores),)
 
 
 def _conjugate_risk(block: CanonicalForm, first: int, alpha: Floats) -> tuple[float]:
-    total, (_, weights, offset, _) = (
-        _weighted_sum(loss_calls.conjugate_risk, block, alpha),
-        block.rows,
-    )
-    if offset is not None:
-        total = exact_dot(weights * alpha, offset, total) if total < np.inf else total
-    return (total / block.total_weight,)
-
-
-def _weighted_sum(kernel: Callable[..., float], block: CanonicalForm, x: Floats) -> float:
-    add, vectors = partial(kernel, block.code), (x, block.y, block.sample_weight)
-    if (count := shares(5 * len(x))) == 1:
-        return add(*vectors)
-    parts = list(zip(*(np.array_split(vector, count) for vector in vectors), strict=True))
-    return sum(run_all(lambda part: add(*part), parts))
+    return (block.conjugate_mean(alpha),)

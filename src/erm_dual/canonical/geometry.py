@@ -9,7 +9,7 @@ from erm_dual.arrays import Floats
 from erm_dual.canonical.metric import Diagonal, Identity, Metric
 from erm_dual.compiled.jit import kernel
 from erm_dual.compiled.rows import Rows, entry, span
-from erm_dual.compiled.threads import run_all, shares
+from erm_dual.runtime.threads import run_all, shares
 from erm_dual.sources.design import Design
 
 #: Sparse rows are made dense only up to this many entries (8 MB).

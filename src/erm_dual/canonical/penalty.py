@@ -16,8 +16,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats
-from erm_dual.canonical.metric import KernelNorm, Metric, Norm, Semidefinite
+from erm_dual.arrays import Floats, Indices
+from erm_dual.canonical.metric import KernelNorm, Metric, Norm, Semidefinite, diagonal_metric
 from erm_dual.canonical.row_data import RowData
 from erm_dual.canonical.separable import Separable
 from erm_dual.sources.gram import Gram
@@ -43,8 +43,11 @@ class Penalty(ABC):
     separable: Separable | None = None  #: h
 
     def __call__(self, w: Floats) -> float:
-        quadratic = self.quadratic(w)
-        return quadratic if self.separable is None else quadratic + self.separable.value(w)
+        return self.quadratic(w) + self.piecewise_linear(w)
+
+    def piecewise_linear(self, w: Floats) -> float:
+        """h(w)."""
+        return 0.0 if self.separable is None else self.separable.value(w)
 
     def quadratic(self, w: Floats) -> float:
         """(lam/2) w'Hw."""
@@ -78,6 +81,36 @@ class Penalty(ABC):
         a multiple of any alpha lies in it, and the columns need not count as free variables.
         """
         return None
+
+    @property
+    def has_quadratic(self) -> bool:
+        return bool(self.metric.diagonal.any())
+
+    @property
+    def is_zero(self) -> bool:
+        return self.separable is None and not self.has_quadratic
+
+    @property
+    def acts_on(self) -> NDArray[np.bool_]:
+        """Whether each w_j has l1 or a bound."""
+        h = self.separable
+        return np.full(len(self.metric.diagonal), False) if h is None else h.acts_on
+
+    @property
+    def allows_scaling(self) -> bool:
+        """Whether every positive multiple of a w within the bounds is within them too."""
+        return self.separable is None or self.separable.is_conic
+
+    def keeps_bounds(self, w: Floats, t: float) -> bool:
+        """Whether t w is still on every bound that w is on."""
+        if (h := self.separable) is None or h.is_conic:
+            return True
+        return not (((w == h.lower) | (w == h.upper)) & (t * w != w)).any()
+
+    def keeping_kinks(self, w: Floats, like: Floats) -> Floats:
+        """w, but with those entries of `like` that are on a kink of h."""
+        h = self.separable
+        return w if h is None else np.where(np.not_equal(*h.slopes(like)), like, w)
 
     def clip(self, w: Floats) -> Floats:
         """The nearest point within the bounds."""
@@ -124,6 +157,18 @@ class WeightPenalty(Penalty):
             return None
         columns = (H.diagonal == 0) & (h.l1 > 0)
         return columns if columns.any() else None
+
+    def take(self, columns: Indices) -> WeightPenalty:
+        """On some entries of w, if H is diagonal."""
+        metric = diagonal_metric(self.metric.diagonal[columns])
+        return WeightPenalty(self.lam, metric, self.separable and self.separable.take(columns))
+
+    def shrunk(self, u: Floats) -> Floats:
+        """The w that minimizes (lam/2) |w - u|_H^2 + h(w), if H is diagonal or there is no h."""
+        if self.separable is None:
+            return u
+        curvature = self.lam * self.metric.diagonal
+        return self.separable.split(curvature * u, curvature)[0]
 
     def recover(self, design: RowSource, rows: RowData, alpha: Floats, near: Any) -> Floats:
         v = design.combine(rows.weights * alpha) / rows.total_weight

@@ -77,10 +77,6 @@ class Separable:
     def clip(self, w: Floats) -> Floats:
         return np.clip(w, self.lower, self.upper) if self.has_bounds else w
 
-    def keeps_bounds(self, w: Floats, t: float) -> bool:
-        """Whether t w is still on every bound that w is on."""
-        return self.is_conic or not (((w == self.lower) | (w == self.upper)) & (t * w != w)).any()
-
     def split(self, v: Floats, curvature: Floats) -> tuple[Floats, Floats]:
         """v = curvature * w + mu, with mu a subgradient of h at w. So w is a proximal point.
 

@@ -17,7 +17,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from erm_dual.arrays import EPS, Floats, Indices, Matrix
-from erm_dual.compiled.threads import run_all
+from erm_dual.runtime.threads import run_all
 from erm_dual.sources.compensated import exact_scores
 from erm_dual.sources.design import Design
 

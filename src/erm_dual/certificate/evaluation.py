@@ -42,7 +42,7 @@ class AlphaSums(NamedTuple):
         if offset is not None:
             terms += float(np.abs(s * alpha).dot(np.abs(offset)))
         total = exact_sum(s, alpha) if exact else Compensated(signed)
-        return cls(total, size, terms, squares, block.conjugate_risk(alpha))
+        return cls(total, size, terms, squares, block.conjugate_mean(alpha))
 
     def dual_point(
         self, problem: AnyForm, alpha: Floats, w: Floats, penalty: float, mu: Floats | None = None

@@ -18,6 +18,7 @@ from erm_dual.certificate.evaluation import (
     primal_point,
     rounding_of_risk,
 )
+from erm_dual.compiled import loss_calls
 from erm_dual.sources import products
 from erm_dual.sources.compensated import Compensated, exact_combination, exact_scores
 from erm_dual.sources.source import Largest
@@ -85,7 +86,12 @@ def _row_sums(
         scores, largest = np.empty(design.n), 0.0
         parts = design.map(products.scores_and_combination, w, b, rows.weights, alpha, scores)
         scores, combination = rows.plus_offset(scores), Compensated(reduce(np.add, parts))
-    sums = combination, Largest(largest), Largest(rows.largest_offset), block.risk(scores)
+    sums = (
+        combination,
+        Largest(largest),
+        Largest(rows.largest_offset),
+        block.mean(loss_calls.risk, scores),
+    )
     return scores, (*sums, *AlphaSums.of(block, alpha, scores, exact))
 
 
@@ -120,4 +126,4 @@ def _exact_risk(
     scores, sizes = exact_scores(block.design, w, b, block.rows.offset)
     errors = EPS**2 * sizes
     rounding = rounding_of_risk(block, w, scores, errors)
-    return scores, (block.risk(scores), rounding, Largest(errors.max()))
+    return scores, (block.mean(loss_calls.risk, scores), rounding, Largest(errors.max()))

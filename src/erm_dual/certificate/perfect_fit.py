@@ -23,8 +23,7 @@ _ALLOWANCE = 32 * EPS
 
 def perfect_fit_at(problem: AnyForm, w: Floats, b: float, tol: float) -> Certificate | None:
     """The certificate of this point with alpha = 0, if it is a perfect fit."""
-    h = problem.penalty.separable
-    if (h is not None and h.value(w) != 0) or not is_perfect(problem, w, b):
+    if problem.penalty.piecewise_linear(w) != 0 or not is_perfect(problem, w, b):
         return None
     zero = DualPoint.zero(problem)
     primal = certificate_at(problem, w, b, zero.alpha, tol).primal._replace(is_perfect_fit=True)

@@ -13,7 +13,7 @@ from dask.core import flatten
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from erm_dual.compiled.interrupts import postponing_ctrl_c
+from erm_dual.runtime.interrupts import postponing_ctrl_c
 
 _FAN_IN = 16
 #: A round over fewer entries takes a fraction of a second.

@@ -11,8 +11,8 @@ from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
 from erm_dual.compiled.disk_cache import DiskCache
-from erm_dual.compiled.forcing import with_jit_enabled
-from erm_dual.compiled.interrupts import Dispatcher, TupleDispatcher, postponing_ctrl_c
+from erm_dual.runtime.forcing import with_jit_enabled
+from erm_dual.runtime.interrupts import Dispatcher, TupleDispatcher, postponing_ctrl_c
 
 # Reassociation lets sums use SIMD. The flags that assume away NaN and infinity stay off.
 SIMD = {"reassoc", "contract", "nsz"}

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from erm_dual import checks
 from erm_dual.arrays import Floats, Indices, Matrix, is_chunked
-from erm_dual.compiled.threads import using_threads
 from erm_dual.errors import InputError
 from erm_dual.estimators import chunks, inputs, labels, pickling
 from erm_dual.estimators.cores import Cores
@@ -27,6 +26,7 @@ from erm_dual.kernels import Kernel
 from erm_dual.model import finite_scores, plus_offset
 from erm_dual.problem.columns import by_name, column_names
 from erm_dual.problem.reading import paired
+from erm_dual.runtime.threads import using_threads
 from erm_dual.sources.design import Design, as_rows
 
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from erm_dual.compiled.threads import run_all, using_threads
+from erm_dual.runtime.threads import run_all, using_threads
 
 #: With fewer entries than this a solve is mostly Python, and threads would only queue for the GIL.
 _WORTH_A_THREAD = 100_000

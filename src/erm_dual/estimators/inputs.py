@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_random_state, validate_data
 
 from erm_dual import checks
 from erm_dual.arrays import Floats, is_sparse_frame
-from erm_dual.compiled.threads import default_threads
 from erm_dual.errors import InputError, unknown_name
 from erm_dual.estimators.cores import Cores
 from erm_dual.kernels import Kernel, Precomputed, as_kernel
 from erm_dual.losses import as_loss
 from erm_dual.problem.columns import penalty_by_name
 from erm_dual.problem.problem import loss_at_infinite_C
+from erm_dual.runtime.threads import default_threads
 from erm_dual.sources.design import as_design
 
 _FLOATS = [np.float64, np.float32]

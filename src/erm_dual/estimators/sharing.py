@@ -15,7 +15,7 @@ from erm_dual.sources.gram import Gram
 #: Rows are quicker to read as CSR if they are this long, and less than this share is nonzero.
 _LONG, _SPARSE = 100, 0.25
 #: A value that costs less than this, in entries read, is as quick to compute as to look up.
-_DEAR = 6
+_LOOKUP_COST = 6
 #: Polynomial values above this may need the kernel's explicit features, which a table lacks.
 _LARGE = 1e6
 #: The solve of a larger pair of classes computes little more than the rows of its support.
@@ -50,7 +50,9 @@ def share(data: Design, kernel: Kernel | None, is_reused: bool, cache_size: floa
     if is_reused and megabytes <= 0.75 * cache_size:
         gram = Gram.checked(data, kernel)
         values = gram.values
-        is_dear = values.entry_cost >= _DEAR or not kernel.thread_safe  # as a function's calls are
+        is_dear = (
+            values.entry_cost >= _LOOKUP_COST or not kernel.thread_safe
+        )  # as a function's calls are
         if is_dear and not (isinstance(kernel, Polynomial) and gram.diagonal.max() > _LARGE):
             table = Table(
                 values.square(np.arange(data.n)), gram.deficit, kernel.precision(values.A)

@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from erm_dual.checks import LARGEST
-from erm_dual.compiled.threads import default_threads
 from erm_dual.errors import InputError
 from erm_dual.files.streams import decode
+from erm_dual.runtime.threads import default_threads
 
 #: What programs and people write where a value is missing.
 MISSING = r"(?i)^(|[-?.]|n/?a|nan|null|[+-]?inf(inity)?|#(n/a|[a-z/0]+[!?]))$"

@@ -8,11 +8,11 @@ import numpy as np
 from erm_dual.arrays import Floats, Indices, Matrix
 from erm_dual.compiled.intrinsics import prefetch
 from erm_dual.compiled.jit import kernel
-from erm_dual.compiled.threads import run_all, share_out, shares
 from erm_dual.kernels.base import Kernel
 from erm_dual.kernels.lanes import LANES, aligned
 from erm_dual.kernels.points import Points
 from erm_dual.kernels.triangle import Triangle, symmetric_matrix
+from erm_dual.runtime.threads import run_all, share_out, shares
 
 #: A tile has about this many columns and entries, so that it stays in a core's own cache.
 _TILE_WIDTH, _TILE_ENTRIES = 480, 2**16

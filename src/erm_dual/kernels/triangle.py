@@ -10,10 +10,10 @@ import numpy as np
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.compiled.jit import kernel
-from erm_dual.compiled.threads import run_all, share_out, shares
 from erm_dual.kernels.base import Kernel
 from erm_dual.kernels.lanes import LANES, aligned
 from erm_dual.kernels.points import Points
+from erm_dual.runtime.threads import run_all, share_out, shares
 
 #: A tile's side. It is no power of two, so that its columns too stay in a core's own cache.
 _SIDE = 7 * LANES

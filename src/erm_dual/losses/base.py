@@ -31,7 +31,7 @@ class Loss(ABC):
     classification: ClassVar[bool] = False
     #: phi is differentiable, and `step` accepts q = 0, where it returns -phi'(z).
     smooth: ClassVar[bool] = False
-    #: phi is 0 from margin 1 on and has a kink there, so it pays to clear that margin by a hair.
+    #: phi is 0 from margin 1 on and has a kink there, so it pays to keep margins just above 1.
     kink_at_unit_margin: ClassVar[bool] = False
     #: phi is a quadratic, so one Newton step solves the problem.
     quadratic: ClassVar[bool] = False

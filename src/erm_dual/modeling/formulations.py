@@ -69,7 +69,7 @@ def primal_formulation(
         w = variables["w"]
         risk = risk + scale * h.l1 @ cp.abs(w) if h.has_l1 else risk
         constraints |= _box(w, h.lower, h.upper, "w_")
-    if problem.metric.diagonal.any():
+    if problem.penalty.has_quadratic:
         w = variables["w"] if phrasing.centre is None else variables["w"] - phrasing.centre
         risk = risk + cp.sum_squares(_root(problem, scale / 2) @ w)
     objective = cp.Minimize(risk)
@@ -100,7 +100,7 @@ def dual_formulation(
     variables, constraints = {name: variable}, {}
     excess = (_matrix(problem).T * -pulls) @ variable
     penalty = None if problem.rows.offset is None else (pulls * problem.rows.offset) @ variable
-    if problem.metric.diagonal.any():
+    if problem.penalty.has_quadratic:
         root = _root(problem, scale)
         u = variables["u"] = cp.Variable(root.shape[0], name="u")
         excess, penalty = root.T @ u + excess, _plus(penalty, cp.sum_squares(u) / 2)

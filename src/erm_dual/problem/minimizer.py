@@ -6,21 +6,21 @@ A linear program decides that. Two far quicker tests settle the usual cases firs
 """
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
-from scipy.special import expit
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.canonical import AnyForm, CanonicalForm
 from erm_dual.canonical.whitening import products_and_sizes
 from erm_dual.errors import InputError
+from erm_dual.runtime.threads import default_threads, using_threads
 
 #: A proof factors the scores of the free directions. So there may be at most this many of them,
 #: unless their scores have at most so many entries (1.6 GB).
 _MOST_DIRECTIONS, _MOST_ENTRIES = 5000, 200_000_000
 #: Up to this many of them are also searched in orthonormal form for a move that lowers the loss.
 _MOST_WHITENED = 200
-_MOST_NEWTON_STEPS = 14
+#: The descent is tried on columns that lose at most so many digits, and gives up after so long.
+_MOST_CANCELLATION, _MOST_EVALUATIONS = 1e6, 150
 
 
 def require_minimizer(problem: AnyForm) -> None:
@@ -35,7 +35,8 @@ def require_minimizer(problem: AnyForm) -> None:
             f" {max(_MOST_ENTRIES // n, _MOST_DIRECTIONS):,}. Give them l1, or a small lam"
         )
     if w is None and escapes is not None:
-        is_settled, w = _escape_by_newton(problem, escapes)
+        with using_threads(default_threads(), problem.design.work), np.errstate(all="ignore"):
+            is_settled, w = _escape_by_descent(problem, escapes)
         w = w if is_settled else _escape_by_program(problem, null, escapes)
     if w is not None:
         raise InputError(
@@ -55,53 +56,48 @@ def _escape_by_one_column(problem: CanonicalForm, null: Matrix, escapes: Floats)
     """In sparse data, a rare column often occurs in only one class."""
     if not (problem.design.is_sparse and problem.metric.is_diagonal):
         return None
-    rows, h = np.flatnonzero(problem.sample_weight), problem.penalty.separable
+    rows = np.flatnonzero(problem.sample_weight)
     A = _signed_rows(problem.design.take(rows) @ null, escapes[rows])
     rises, falls = ((side > 0).sum(axis=0) > 0 for side in (A, -A))
-    is_open = True if h is None else ~h.acts_on[null.indices]
-    found = np.flatnonzero((rises != falls) & is_open)
+    found = np.flatnonzero((rises != falls) & ~problem.penalty.acts_on[null.indices])
     return null[:, found[:1]].toarray().ravel() if len(found) else None
 
 
-def _escape_by_newton(problem: CanonicalForm, escapes: Floats) -> tuple[bool, Floats | None]:
-    """Whether a logistic fit of the signed rows settles the question, and any escape that it found.
+def _escape_by_descent(problem: CanonicalForm, escapes: Floats) -> tuple[bool, Floats | None]:
+    """Whether a short descent settles the question, and any escape that it found.
 
-    If the fit has a minimizer on a sample of the rows that spans all free scores, no move escapes.
+    By Stiemke's lemma no move escapes if some alpha is orthogonal to the free scores, and has the
+    strict sign of each row's escape. Here alpha is minus the slope of a convex loss, and is at
+    least 1 in size. So it is enough that projecting alpha changes no entry by as much as 1.
     """
-    Q = problem.free.basis(problem, problem.penalty.lasso_columns).Q
-    counted, h, rank = np.flatnonzero(problem.sample_weight), problem.penalty.separable, len(Q.b)
-    stride = max(len(counted) // (200 + 10 * rank), 1)
-    while rank and len(rows := counted[::stride]) * rank <= _MOST_ENTRIES:
-        A = _signed_rows(Q.evaluate(problem.design.subset(rows))[0], escapes[rows])
-        has_minimizer, t = _logistic_fit(A)
-        if has_minimizer:
-            return True, None
-        if stride == 1:
-            w = Q.point(t, problem.design.d)[0]
-            return bool((A @ t > 1e-3).all()) and (h is None or not w[h.acts_on].any()), w
-        stride = max(stride // 5, 1)
-    return False, None
+    from scipy.optimize import minimize
 
+    design, shares, is_held = problem.design, problem.rows.shares, problem.penalty.acts_on
+    basis, counted = problem.free.basis(problem, problem.penalty.lasso_columns), shares > 0
+    Q, verdicts = basis.Q, list[Floats | None]()
+    if not (len(Q.b) and basis.cancellation < _MOST_CANCELLATION):
+        return False, None
 
-def _logistic_fit(A: Floats) -> tuple[bool, Floats]:
-    """Whether sum log(1 + exp(-a_i't)) surely has a minimizer, and the last t.
+    def loss_and_gradient(t: Floats) -> tuple[float, Floats]:
+        w, b = Q.point(t, design.d)
+        z = design.scores(w, b)
+        against = np.where(escapes * z > 0, 0.0, z)
+        weighted = shares * (escapes - against)
+        gradient = -(design.combine(weighted)[Q.columns] @ Q.W + weighted.sum() * Q.b)
+        if np.abs(design.scores(*Q.point(gradient, design.d))[counted]).max() < 0.5:
+            verdicts.append(None)
+        elif (escapes * z)[counted].min() > 1e-3 * np.abs(z).mean() and not w[is_held].any():
+            verdicts.append(w)
+        return shares.dot(against**2 / 2 - escapes * z), gradient
 
-    After a short Newton step, the predicted multipliers are all positive and have A'alpha = 0.
-    """
-    t, z = np.zeros(A.shape[1]), np.zeros(len(A))
-    for _ in range(_MOST_NEWTON_STEPS):
-        alpha = expit(-z)
-        weighted = A * np.sqrt(alpha * (1 - alpha))[:, None]
-        R, failure = scipy.linalg.lapack.dpotrf(weighted.T @ weighted)
-        if failure or R.diagonal().min() < 1e-4:
-            break
-        t += scipy.linalg.cho_solve((R, False), alpha @ A, check_finite=False)
-        before, z = z, A @ t
-        if np.abs(z - before).max() < 0.5:
-            return True, t
-        if z.min() > 1e-3:
-            break
-    return False, t
+    def stop_once_settled(t: Floats) -> None:
+        if verdicts:
+            raise StopIteration
+
+    options = {"maxfun": _MOST_EVALUATIONS, "ftol": 0.0, "gtol": 0.0}
+    settings = {"jac": True, "callback": stop_once_settled, "options": options}
+    minimize(loss_and_gradient, np.zeros(len(Q.b)), method="L-BFGS-B", **settings)
+    return bool(verdicts), verdicts[0] if verdicts else None
 
 
 def _escape_by_program(problem: CanonicalForm, null: Matrix, escapes: Floats) -> Floats | None:

@@ -14,13 +14,13 @@ from erm_dual.canonical.factoring import as_metric
 from erm_dual.canonical.metric import Identity, KernelNorm, Metric, Norm, diagonal_metric
 from erm_dual.canonical.penalty import KernelPenalty, Penalty, WeightPenalty
 from erm_dual.canonical.separable import Separable, as_separable
-from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel, as_kernel
 from erm_dual.losses import HardMargin, Hinge, Loss, SmoothedHinge, SquaredHinge, as_loss
 from erm_dual.problem.columns import column_names, penalty_by_name
 from erm_dual.problem.minimizer import require_minimizer
 from erm_dual.problem.reading import read_data
+from erm_dual.runtime.threads import default_threads, using_threads
 from erm_dual.sources.gram import Gram
 
 

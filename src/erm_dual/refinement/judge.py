@@ -36,10 +36,7 @@ def judge(problem: AnyForm, candidate: Candidate, tol: float) -> Certificate:
 def _judged(problem: AnyForm, candidate: Candidate, tol: float) -> Certificate:
     w, b, alpha = _completed(problem, candidate)
     result = _evaluated(problem, w, b, balanced(problem, alpha, w), tol)
-    points = _polished(problem, result, tol)
-    # Scaling rounds coef, which on a kernel's explicit features can cost more than it gains.
-    points = points if isinstance(problem.design, Gram) and result.is_exact else points[:1]
-    primal = min((_with_interval(problem, p, result, tol) for p in points), key=lambda p: p.upper)
+    primal = _polished(problem, result, tol)
     certificate = Certificate(problem, primal, result.dual)
     if not problem.loss.is_built_in:
         require_weak_duality(certificate)
@@ -118,32 +115,40 @@ def _evaluated(problem: AnyForm, w: Floats, b: float, alpha: Floats, tol: float)
     return result
 
 
-def _polished(problem: AnyForm, result: Evaluation, tol: float) -> list[PrimalPoint]:
-    """The point with b at the midpoint of its interval. Before it, if that is no worse, comes the
-    same point scaled so that margins at 1 stay clear of 1 however they are rounded.
-    """
+def _polished(problem: AnyForm, result: Evaluation, tol: float) -> PrimalPoint:
+    """The point with b at the midpoint of its interval, and perhaps scaled."""
     point, leeway = result.primal, 0.0
     if problem.intercept and not polish.intercept_is_pinned(problem, point.scores):
         low, high = polish.best_shifts(problem, point.scores)
         point, leeway = moved(problem, point, shift=(low + high) / 2), (high - low) / 2
-    points, h = [point], problem.penalty.separable
-    penalty = problem.penalty_at(*point[:3]) if problem.loss.kink_at_unit_margin else 0.0
-    if 0 < penalty < np.inf:
-        extra = min(result.score_error + 2 * EPS, tol / 8)
-        t = polish.best_scale(problem, point, penalty, tol / 1000) * (1 + extra)
-        scaled = moved(problem, point, scale=t)
-        if (h is None or h.keeps_bounds(point.w, t)) and scaled.value < point.value * (
-            1 + 4 * extra
-        ):
-            points.insert(0, scaled)
-    return [
-        p._replace(intercept_interval=(p.intercept - leeway, p.intercept + leeway)) for p in points
-    ]
+    if (scaled := _scaled(problem, point, result, tol)) is None:
+        point = bounded(problem, point, result, tol)
+    elif isinstance(problem.design, Gram) and result.is_exact:  # scaling also rounds coef anew
+        both = (bounded(problem, p, result, tol) for p in (scaled, point))
+        point = min(both, key=lambda p: p.upper)
+    else:
+        point = bounded(problem, scaled, result, tol)
+    b = point.intercept
+    return point._replace(intercept_interval=(b - leeway, b + leeway)) if leeway else point
 
 
-def _with_interval(
+def _scaled(
     problem: AnyForm, point: PrimalPoint, result: Evaluation, tol: float
-) -> PrimalPoint:
-    return bounded(problem, point, result, tol)._replace(
-        intercept_interval=point.intercept_interval
-    )
+) -> PrimalPoint | None:
+    """The multiple of the point whose margins at 1 stay clear of 1 however they are rounded.
+
+    None if that is worse, or if the gap is closed without it.
+    """
+    if not problem.loss.kink_at_unit_margin:
+        return None
+    is_closed = point.value - result.dual.lower < 0.98 * tol * point.value
+    if is_closed and result.score_error < 0.01 * tol * point.value and not problem.has_hard_margin:
+        return None
+    penalty = problem.penalty_at(*point[:3])
+    if not 0 < penalty < np.inf:
+        return None
+    extra = min(result.score_error + 2 * EPS, tol / 8)
+    t = polish.best_scale(problem, point, penalty, tol / 1000) * (1 + extra)
+    scaled = moved(problem, point, scale=t)
+    stays_on_bounds = problem.penalty.keeps_bounds(point.w, t)
+    return scaled if stays_on_bounds and scaled.value < point.value * (1 + 4 * extra) else None

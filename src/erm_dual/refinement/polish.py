@@ -38,8 +38,10 @@ def best_scale(problem: AnyForm, point: PrimalPoint, penalty: float, precision: 
 
     `penalty` is g(w). Its quadratic part grows like t^2, and the rest like t.
     """
-    h, total = problem.penalty.separable, problem.total_weight
-    quadratic = penalty if h is None else max(penalty - h.value(point.w), 0.0)
+    total, quadratic = (
+        problem.total_weight,
+        max(penalty - problem.penalty.piecewise_linear(point.w), 0.0),
+    )
     slope, curvature = (penalty + quadratic) * total, 2 * quadratic * total
     products = problem.rows.minus_offset(point.scores)
     return 1.0 + _minimizers(problem, point.scores, products, 1e-4, slope, curvature, precision)[1]

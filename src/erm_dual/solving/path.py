@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from erm_dual.backends.newton.state import SolverState
 from erm_dual.backends.protocol import Backend
 from erm_dual.canonical import Candidate
@@ -102,11 +100,7 @@ def _predicted(trail: list[Solution], lam: float) -> Candidate:
 def _combined(solutions: list[Solution], weights: list[float]) -> Candidate:
     points = [(s.certificate.primal.w, s.intercept, s.alpha) for s in solutions]
     w, b, alpha = (_weighted_sum(parts, weights) for parts in zip(*points, strict=True))
-    if (
-        h := solutions[-1].problem.penalty.separable
-    ) is not None:  # what is on a kink stays exactly there
-        w = np.where(np.not_equal(*h.slopes(points[-1][0])), points[-1][0], w)
-    return Candidate(w, b, alpha)
+    return Candidate(solutions[-1].problem.penalty.keeping_kinks(w, points[-1][0]), b, alpha)
 
 
 def _weighted_sum(terms: Sequence[Any], weights: list[float]) -> Any:

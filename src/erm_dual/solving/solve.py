@@ -16,7 +16,6 @@ from erm_dual.backends.substitutions import with_room_in_the_margin
 from erm_dual.canonical import Candidate
 from erm_dual.certificate.certificate import Certificate, DualPoint
 from erm_dual.certificate.witness import Witness
-from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.errors import InputError, unknown_name
 from erm_dual.problem import Problem
 from erm_dual.problem.columns import by_name
@@ -25,6 +24,7 @@ from erm_dual.problem.svm import SVM
 from erm_dual.refinement.judge import clear_of_the_kink, judge, judge_unpolished, paired
 from erm_dual.refinement.support import provably_zero
 from erm_dual.refinement.witnesses import find_witness
+from erm_dual.runtime.threads import default_threads, using_threads
 from erm_dual.solution import Record, Solution, Status
 from erm_dual.solving.advice import warn_unless_proved
 from erm_dual.solving.choice import able_backend

@@ -11,17 +11,14 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from erm_dual import checks
+from erm_dual import checks, costs
 from erm_dual.arrays import Floats, Indices, Matrix, sparse_if_stored_so
 from erm_dual.compiled.rows import Rows
-from erm_dual.compiled.threads import run_all, shares
 from erm_dual.errors import InputError
 from erm_dual.kernels import Kernel
+from erm_dual.runtime.threads import run_all, shares
 from erm_dual.sources import products
 from erm_dual.sources.source import RowSource
-
-#: Visiting a row costs about as much as reading this many entries of it.
-ROW_COST = 8
 
 
 class Design(RowSource):
@@ -38,7 +35,7 @@ class Design(RowSource):
             self.rows = Rows(_read_only(matrix.reshape(-1)), None, None, self.d, centre)
         self.entries = len(self.rows.values)
         # SIMD makes a dense entry cheaper to read than a sparse one.
-        self.work = self.entries // (1 if self.is_sparse else 3) + ROW_COST * self.n
+        self.work = self.entries // (1 if self.is_sparse else 3) + costs.ROW * self.n
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Design, (self.matrix, self.rows.centre)
@@ -53,7 +50,7 @@ class Design(RowSource):
             indptr = self.rows.indptr
             for k in range(1, count):
                 share = self.work * k // count
-                cuts[k] = bisect(range(self.n), share, key=lambda i: int(indptr[i]) + ROW_COST * i)
+                cuts[k] = bisect(range(self.n), share, key=lambda i: int(indptr[i]) + costs.ROW * i)
         return list(pairwise(cuts))
 
     def map[R](self, kernel: Callable[..., R], *arguments: Any) -> list[R]:

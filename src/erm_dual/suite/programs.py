@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from erm_dual import checks
-from erm_dual.compiled.interrupts import postponing_ctrl_c
 from erm_dual.errors import InputError
 from erm_dual.files.answers import parse_answer
+from erm_dual.runtime.interrupts import postponing_ctrl_c
 from erm_dual.suite.case import Case
 from erm_dual.suite.report import Report
 from erm_dual.suite.running import NoAnswer, Progress, chosen_cases, run_cases

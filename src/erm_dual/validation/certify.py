@@ -5,9 +5,9 @@ from typing import Any
 
 from erm_dual import checks
 from erm_dual.canonical import Candidate
-from erm_dual.compiled.threads import default_threads, using_threads
 from erm_dual.problem import Problem
 from erm_dual.problem.problem import require_problem
+from erm_dual.runtime.threads import default_threads, using_threads
 from erm_dual.solving.row_cache import with_row_cache
 from erm_dual.validation.answer import checked_answer
 from erm_dual.validation.bracket import bracket_optimum

@@ -77,8 +77,8 @@ def _with_margins_met(
         return point, False, "P overflows"
     shortfall, row = worst[0]
     remark = f"the margin of row {row} is short of 1 by {shortfall:.2g}"
-    for hair in (1e-6, 1e-3, 0.03, 0.1) if shortfall <= tol else ():
-        t = (1 + hair * tol) * max(scale_to_margins(problem, primal.w, primal.intercept), 1.0)
+    for extra in (1e-6, 1e-3, 0.03, 0.1) if shortfall <= tol else ():
+        t = (1 + extra * tol) * max(scale_to_margins(problem, primal.w, primal.intercept), 1.0)
         w = problem.penalty.clip(t * primal.w)
         if (scaled := _at(bracket, w, t * primal.intercept)).primal.value < math.inf:
             return scaled, True, f"{remark}, which is within tol, so (w, b) was scaled up"

@@ -35,7 +35,7 @@ class ChunkedRisk(Risk):
         self._b = 0.0 if problem.loss.classification else problem.loss.score_of(design.mean_target)
         self._b -= design.mean_offset
         self._is_narrow = design.d <= MOST_COLUMNS
-        self.pull = np.zeros(design.d + problem.intercept)
+        self.negative_gradient = np.zeros(design.d + problem.intercept)
         self._curved: list[Any] = []
         self._curvature = np.empty(0)
         self._peak_trace = 0.0  # the Hessian's largest, since it was last summed afresh
@@ -87,7 +87,7 @@ class ChunkedRisk(Risk):
         if not results:
             results = self._round(sweeps.advance, self._is_narrow)
             self._peak_trace = 0.0
-        self.pull, risk, young, distance, *self._curved, self._curvature = results
+        self.negative_gradient, risk, young, distance, *self._curved, self._curvature = results
         if self._is_narrow:
             self._peak_trace = max(self._peak_trace, self._curvature.trace())
         self._ahead = ()

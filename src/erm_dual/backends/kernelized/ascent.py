@@ -27,7 +27,7 @@ _SHRINK_FROM = 32_000
 #: Rows return once the gap of the others has fallen by this factor.
 _RECHECK = 0.01
 #: Rows that are cheaper to compute than this are cached only if they are likely to move again.
-_DEAR = 12
+_COSTLY_VALUE = 12
 
 
 class Ascent:
@@ -39,7 +39,7 @@ class Ascent:
         self._lots = np.random.default_rng(run.seed).random(len(part))
         self._largest = largest_dense(run.budget)
         self._size = _USUAL_SIZE if part.alpha.any() else _FIRST_SIZE
-        if len(part) <= (3 * _FIRST_SIZE if part.K.entry_cost > _DEAR else _WHOLE_SIZE):
+        if len(part) <= (3 * _FIRST_SIZE if part.K.entry_cost > _COSTLY_VALUE else _WHOLE_SIZE):
             self._size = len(part)
 
     def rounds(self, goal: Callable[[float], float]) -> Iterator[tuple[float, float, bool]]:
@@ -84,7 +84,7 @@ class Ascent:
         if len(rows):
             self._recency[rows] = self._recency.max() + 1
             block = solved_block(part, rows, goal, self.run, self.newton)
-            part.K.wanted[rows] = block.is_free | (part.K.entry_cost > _DEAR)
+            part.K.wanted[rows] = block.is_free | (part.K.entry_cost > _COSTLY_VALUE)
             part.absorb(rows, block)
 
     def _shrunk(

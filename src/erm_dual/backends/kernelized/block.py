@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
+from erm_dual import costs
 from erm_dual.arrays import Indices, Matrix
 from erm_dual.backends.kernelized.newton import Iteration
 from erm_dual.backends.kernelized.part import Part
 from erm_dual.backends.kernelized.passes import Passes
-from erm_dual.backends.newton.hessian import factoring_cost
 from erm_dual.backends.protocol import Run
 
 #: A round leaves this share of its block's gap: the rows outside would undo more.
@@ -64,7 +64,7 @@ def _ascend(block: Part, K: Matrix, goal: float, run: Run, newton: bool, is_all:
         if not gap > goal:
             return True
         work += count * m * (0.25 * passes.moved + 60) + 5e4
-        rival = _TYPICAL_STEPS * (factoring_cost(passes.moved) + 2 * m * m + 4e5)
+        rival = _TYPICAL_STEPS * (costs.factoring(passes.moved) + 2 * m * m + 4e5)
         # At the rate so far, the work that is left is to this as the logarithms are.
         gained, left = math.log(max(first_gap / gap, 1.01)), math.log(gap / (goal or 1e-300))
         if newton and work > rival / 4 and work * max(left / gained, 0.5) > rival:

@@ -9,14 +9,14 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from erm_dual import costs
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.kernelized.part import Part, largest_dense
 from erm_dual.backends.linear_algebra import Operator, cholesky_solver, conjugate_gradients
-from erm_dual.backends.newton.hessian import factoring_cost
 from erm_dual.backends.protocol import Run
 from erm_dual.compiled.jit import kernel
-from erm_dual.compiled.threads import run_all, shares
 from erm_dual.kernels.matrix import KernelMatrix
+from erm_dual.runtime.threads import run_all, shares
 
 _MOST_ITERATIONS = 1000
 #: The low-rank factor grows in this many rounds.
@@ -32,7 +32,7 @@ class Systems:
     def solve(self, rows: Indices, D: Floats, rho: float, v: Floats, error: float) -> Floats:
         """`error` is the squared residual at which CG may stop."""
         m, n = len(rows), len(self.part)
-        direct = factoring_cost(m) if m <= self._largest else math.inf
+        direct = costs.factoring(m) if m <= self._largest else math.inf
         iteration = 0.6 * m * n + 2e5
         if (self._iterations + 10) * iteration < direct:  # with the preconditioner's cost
             limit = min(_MOST_ITERATIONS, direct / iteration)

@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from erm_dual.arrays import Floats, Indices
-from erm_dual.backends.frame import Frame, first_point
+from erm_dual.arrays import Floats
+from erm_dual.backends.frame import Frame
 from erm_dual.backends.protocol import Run
 from erm_dual.canonical import Candidate, CanonicalForm
-from erm_dual.canonical.metric import diagonal_metric
-from erm_dual.canonical.penalty import WeightPenalty
 from erm_dual.compiled import loss_calls
 from erm_dual.refinement.repair import feasible_multipliers
 
@@ -52,13 +50,14 @@ def on_some_columns(
         assert point.w is not None
         before, is_needed = columns, ~optional | (point.w != 0)
         gap = min(gap / 2, _ROUGH * np.delete(excess, before).max(initial=0.0))
-        count = min(np.count_nonzero(is_needed) + max(np.count_nonzero(point.w), _ROOM), d)
+        count = min(int(is_needed.sum()) + max(int(np.count_nonzero(point.w)), _ROOM), d)
         priority = np.where(is_needed, np.inf, excess * distances)
         columns = np.sort(np.argpartition(-priority, count - 1)[:count])
         if gap <= run.tol:  # from here on columns only join, so that the sets cannot cycle
             columns = np.union1d(columns, before)
         inner_start = point._replace(w=point.w[columns]) if is_warm else None
-        for inner in solve(_on_columns(problem, columns), inner_start, gap):
+        design, penalty = problem.design.columns(columns), problem.penalty.take(columns)
+        for inner in solve(problem._replace(design=design, penalty=penalty), inner_start, gap):
             w, is_warm = np.zeros(d), True
             w[columns] = inner.w
             point = inner._replace(w=w)
@@ -76,7 +75,7 @@ def _first_point(frame: Frame, start: Candidate | None) -> Candidate:
     """With multipliers, which by default are minus the loss's slopes."""
     problem, (w, b, alpha) = frame.problem, start or Candidate()
     if w is None:
-        w = first_point(problem, None, 0.0)[: frame.design.d]
+        w = problem.penalty.clip(np.zeros(frame.design.d))
         b = frame.candidate(w, frame.intercept_of(None), None).intercept
     if alpha is None:
         code, z = problem.code, problem.scores(w, b)
@@ -90,12 +89,5 @@ def _excess(frame: Frame, alpha: Floats | None) -> Floats:
     assert h is not None
     assert alpha is not None
     v = frame.design.combine(frame.problem.rows.shares * alpha)
-    pull = np.maximum(v * (h.upper > 0), -v * (h.lower < 0))
-    return np.divide(pull, h.l1, np.zeros(len(v)), where=h.l1 > 0) - 1
-
-
-def _on_columns(problem: CanonicalForm, columns: Indices) -> CanonicalForm:
-    g = problem.penalty
-    metric = diagonal_metric(g.metric.diagonal[columns])
-    penalty = WeightPenalty(g.lam, metric, g.separable and g.separable.take(columns))
-    return problem._replace(design=problem.design.columns(columns), penalty=penalty)
+    outward = np.maximum(v * (h.upper > 0), -v * (h.lower < 0))
+    return np.divide(outward, h.l1, np.zeros(len(v)), where=h.l1 > 0) - 1

@@ -15,17 +15,12 @@ from erm_dual.compiled import lapack
 from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.lapack import LAPACK, Lapack
 from erm_dual.compiled.rows import Rows, entry, span
-from erm_dual.compiled.threads import run_all
+from erm_dual.runtime.threads import run_all
 from erm_dual.sources.design import Design
 
 #: A row's weight in the sum stays within a factor 1 + SLACK of its h.
 SLACK = 0.4
 _CHUNK, _PACKED = 8192, 128
-
-
-def factoring_cost(size: int) -> float:
-    """In entries read, the unit of all costs: each takes about half a nanosecond."""
-    return size**3 / 40 + 6.0 * size**2
 
 
 def row_cost(design: Design) -> float:

@@ -4,7 +4,8 @@ With a(z) = step(anchor, z, q), the inner problem is smooth and convex, and its 
 
     ridge H w - sum s_i a_i x_i,   with ridge = lam S,
 
-so its Hessian holds only the rows whose a_i moves with z_i. Once it is nearly solved, the anchor
+so its Hessian holds only the rows whose a_i moves with z_i. The anchor is the centre of a proximal
+term on alpha, and q is that term's weight. Once the inner problem is nearly solved, the anchor
 moves to a and q shrinks. A smooth loss needs no anchor: with q = 0 this is Newton's method on P.
 A point is (w, b) in one vector, and all values are S times those of P.
 """
@@ -50,17 +51,17 @@ class Iteration:
         problem = self.problem = rows.problem
         self.d, self._has_metric = problem.design.d, not isinstance(problem.metric, Identity)
         self._scales = np.full(
-            len(rows.pull), 1 / problem.loss_weight
+            len(rows.negative_gradient), 1 / problem.loss_weight
         )  # of the penalty, which spares b
         self._scales[self.d :] = 0.0
         # l1 and the bounds, over a whole point and on the scale of the values.
-        h, added = problem.penalty.separable, len(rows.pull) - self.d
+        h, added = problem.penalty.separable, len(rows.negative_gradient) - self.d
         self._h = h and h.rescaled(1.0, problem.total_weight).with_free_entries(added)
 
     def begin(self, start: Candidate | None, cautious: bool = False) -> None:
         """Set the first point and q. A `cautious` q is so large that the penalty dominates."""
         problem, rows = self.problem, self.rows
-        self.point, self.q, self._caution = rows.place(None), 0.0, 1.0
+        self.point, self.q, self._trust_factor = rows.place(None), 0.0, 1.0
         if start is not None or not problem.loss.smooth:
             cold_value, typical_q = self._typical(of_anchor=False)
             self.q = 0.0 if problem.loss.smooth else _COLD_Q * typical_q
@@ -80,7 +81,7 @@ class Iteration:
         return typical(self.rows.survey(of_anchor), self.problem.penalty(self.point[: self.d]))
 
     def candidates(self, last_step: int, rough: float = 0.0) -> Iterator[Candidate]:
-        """Offer each point whose gap seems below the run's tolerance or a `rough` one, and the last one."""
+        """Offer each point whose gap seems below tol or below `rough`, and the last one."""
         run, rows, total = self.run, self.rows, self.problem.total_weight
         shrinking, setbacks, next_look = Shrinking(), 0, 0
         while True:
@@ -121,7 +122,7 @@ class Iteration:
             self._recompute(self.q if step.ends_inner and rows.is_whole else _KEEP_ANCHOR)
         elif step.ends_inner:
             next_q = shrinking.next_q(self.q, self.steps, self._young_gap, goal)
-            self._advance(step.length, next_q if self._caution == 1 else self.q)
+            self._advance(step.length, next_q if self._trust_factor == 1 else self.q)
             if rows.is_due_to_thaw():
                 self._recompute()
             rows.freeze_settled_rows(self.point, self._risk, self.q)
@@ -170,20 +171,20 @@ class Iteration:
             return rows.direction(gradient, settings), 0.0, 0.0
         ridges = np.full(len(gradient), one_row)
         ridges[: self.d] = rows.definite.metric.diagonal / problem.loss_weight
-        model = rows.model(settings._replace(ridge=self._caution / problem.loss_weight))
+        model = rows.model(settings._replace(ridge=self._trust_factor / problem.loss_weight))
         direction, left, effort = proximal.direction(
             model, self._h, self.point, gradient, ridges, settings.floor
         )
         # With more free columns than rows the model is nearly flat, and its minimum hard to find.
         # A larger ridge in it, as in a trust region, keeps the step short until that has passed.
-        left += 0.5 * (self._caution - 1) ** 2 * ridges.dot(direction**2)
+        left += 0.5 * (self._trust_factor - 1) ** 2 * ridges.dot(direction**2)
         factor = 10.0 if effort >= 1 else 0.7 if effort >= 0.6 else 0.2
-        self._caution = max(factor * self._caution, 1.0)
+        self._trust_factor = max(factor * self._trust_factor, 1.0)
         rise = self._h.l1.dot(np.abs(self.point + direction) - np.abs(self.point))
         return direction, float(rise), left
 
     def _newton_step(self, goal: float) -> _Step:
-        gradient, q = self._penalty_gradient - self.rows.pull, self.q
+        gradient, q = self._penalty_gradient - self.rows.negative_gradient, self.q
         direction, rise, left = self._direction(gradient, goal)
         decrement = -gradient.dot(direction) - rise
         is_void = not decrement > 1e-6 * goal

@@ -14,7 +14,7 @@ from erm_dual.canonical import Candidate, CanonicalForm
 
 
 class Settings(NamedTuple):
-    """Of one Newton system."""
+    """The ridge, damping and stopping threshold for solving one Newton system."""
 
     ridge: float  #: lam S, the factor of H
     idle: float  #: b's curvature, if no row gives it any
@@ -34,7 +34,7 @@ class Risk(ABC):
     problem: CanonicalForm[Any]
     definite: CanonicalForm[Any]  #: the same with a definite H, for the Hessian
     #: sum s_i a_i (x_i, 1) over all rows: minus the risk's gradient.
-    pull: Floats
+    negative_gradient: Floats
     #: Whether no row is frozen.
     is_whole = True
 
@@ -56,7 +56,7 @@ class Risk(ABC):
     ) -> tuple[float, float, float]:
         """Go t along the last direction, to this point. If next_q >= 0, re-anchor there under q.
 
-        Updates the pull, and returns the risk, the Fenchel-Young gap, and sum s (a - anchor)^2.
+        Updates the gradient, and returns the risk, the Fenchel-Young gap and sum s (a - anchor)^2.
         """
 
     @abstractmethod

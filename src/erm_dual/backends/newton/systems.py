@@ -5,16 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from erm_dual import costs
 from erm_dual.arrays import Floats
 from erm_dual.backends.linear_algebra import MAX_SIZE
 from erm_dual.backends.newton.active import ActiveSystem
-from erm_dual.backends.newton.hessian import Hessian, factoring_cost, row_cost
+from erm_dual.backends.newton.hessian import Hessian, row_cost
 from erm_dual.backends.protocol import Run
 from erm_dual.canonical import CanonicalForm
 from erm_dual.sources.design import Design
 
-#: What the calls from Python cost, for one `ActiveSystem` and for one of its iterations.
-_SETUP_COST, _ITERATION_COST = 4e5, 6e4
 _MAX_ITERATIONS = 2000
 #: CG stops once the model's error is this share of its decrease.
 _PRECISION = 0.05
@@ -22,13 +21,17 @@ _PRECISION = 0.05
 _WORTH, _QUADRATIC_WORTH = 2.5, 6.0
 
 
-def costs(design: Design, active: float) -> tuple[float, float, float]:
+def system_costs(design: Design, active: float) -> tuple[float, float, float]:
     """Of factoring in w, of factoring in the active rows, and of one iteration of CG."""
     d, entries = design.d, active * design.entries / design.n
-    in_w = active * row_cost(design) / 3 + factoring_cost(d)  # a third of the rows are stale
+    in_w = active * row_cost(design) / 3 + costs.factoring(d)  # a third of the rows are stale
     products = active * entries / (1 if design.is_sparse else 18)
-    in_rows = _SETUP_COST + 4 * entries + products + factoring_cost(int(active)) + 10 * active**2
-    iteration = _ITERATION_COST + entries * (3.0 if design.is_sparse else 0.7) + 20 * (active + d)
+    in_rows = (
+        costs.SYSTEM_CALLS + 4 * entries + products + costs.factoring(int(active)) + 10 * active**2
+    )
+    iteration = (
+        costs.ITERATION_CALLS + entries * (3.0 if design.is_sparse else 0.7) + 20 * (active + d)
+    )
     return (
         in_w if d <= MAX_SIZE else math.inf,
         in_rows if active <= MAX_SIZE else math.inf,
@@ -57,10 +60,10 @@ class Systems:
         An error of the model's minimum below `floor` is of no interest.
         """
         if not self._narrow:
-            in_w, in_rows, iteration = costs(self.design, int(np.count_nonzero(h)))
+            in_w, in_rows, iteration = system_costs(self.design, int(np.count_nonzero(h)))
             direct = min(in_w, in_rows)
             worth = _QUADRATIC_WORTH if self.problem.loss.quadratic else _WORTH
-            iterative = _SETUP_COST + worth * self.iterations * iteration < direct
+            iterative = costs.SYSTEM_CALLS + worth * self.iterations * iteration < direct
             if iterative or in_rows < in_w:
                 system = ActiveSystem(self.problem, self.design, self.s * h, ridge, gradient, idle)
             if iterative:

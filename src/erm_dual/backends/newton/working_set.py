@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from erm_dual import costs
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.damping import damped, free_squares, penalized_square
 from erm_dual.backends.frame import Frame, first_point
@@ -20,11 +21,8 @@ from erm_dual.backends.newton.systems import Systems
 from erm_dual.canonical import Candidate, CanonicalForm
 from erm_dual.compiled import line
 from erm_dual.compiled.line import ANCHOR, DZ, S, Y, Z
-from erm_dual.compiled.threads import run_all
+from erm_dual.runtime.threads import run_all
 from erm_dual.sources.design import Design
-
-#: What the calls from Python cost in each step, in entries read.
-STEP_OVERHEAD = 1e5
 
 
 class _Rows:
@@ -62,8 +60,8 @@ class WorkingSet(Risk):
         state = np.zeros((sweeps.FIELDS, design.n))
         state[Y], state[S] = problem.y, problem.sample_weight
         self.all = self.live = _Rows(self.definite, design, state, None)
-        self.pull, self._is_fresh = np.zeros(self.size), True
-        # The frozen rows' risk is constant - pull' point.
+        self.negative_gradient, self._is_fresh = np.zeros(self.size), True
+        # The frozen rows' risk is constant - vector' point.
         self._frozen: tuple[float, Floats] | None = None
         self._marked_scores: Floats | None = None
         self._work_since_thaw = 0.0
@@ -71,21 +69,22 @@ class WorkingSet(Risk):
     def place(self, start: Candidate | None) -> Floats:
         frame, state = self.frame, self.all.state
         if not self._is_fresh:
-            state[ANCHOR:] = self.pull[:] = 0.0
+            state[ANCHOR:] = self.negative_gradient[:] = 0.0
         w = None if start is None else start.w
         if start is not None:
             state[ANCHOR] = frame.multipliers_of(start)
             w = frame.recover(state[ANCHOR]) if w is None else w
         point = first_point(self.problem, w, frame.intercept_of(start))
-        self._fill_scores(point)
+        self._fill_scores(point, is_zero=w is None and self.problem.penalty.allows_scaling)
         return point
 
-    def _fill_scores(self, point: Floats) -> None:
+    def _fill_scores(self, point: Floats, is_zero: bool = False) -> None:
+        """`is_zero` says that w is."""
         z, d, offset = self.all.state[Z], self.problem.design.d, self.problem.rows.offset
-        if point[:d].any():
-            self.all.map(sweeps.project, point, z)
+        if is_zero:
+            z[:] = point[-1] if len(point) > d else 0.0
         else:
-            z[:] = point[d:].sum()
+            self.all.map(sweeps.project, point, z)
         if offset is not None:
             z += offset
 
@@ -100,8 +99,8 @@ class WorkingSet(Risk):
         self, point: Floats, t: float, q: float, next_q: float
     ) -> tuple[float, float, float]:
         change, risk, young, distance = self.live.sum(sweeps.advance, self.size, t, q, next_q)
-        self.pull += change
-        self._work_since_thaw += self.live.work + STEP_OVERHEAD
+        self.negative_gradient += change
+        self._work_since_thaw += self.live.work + costs.STEP_CALLS
         self._is_fresh = False
         return self._total_risk(risk, point), young, distance
 
@@ -178,8 +177,10 @@ class WorkingSet(Risk):
 
     def thaw(self, point: Floats) -> None:
         state = self.all.state
-        if self.is_whole:  # also forget the rounding errors that the updates of the pull gathered
-            state[sweeps.A] = self.pull[:] = 0.0
+        if (
+            self.is_whole
+        ):  # also forget the rounding errors that the updates of the gradient gathered
+            state[sweeps.A] = self.negative_gradient[:] = 0.0
         else:
             state[ANCHOR] = state[sweeps.A]
             state[:, self.live.index] = self.live.state
@@ -190,7 +191,7 @@ class WorkingSet(Risk):
     def freeze_settled_rows(self, point: Floats, risk: float, q: float) -> None:
         """Freeze the rows that would not reach a kink by moving as far as since the last call."""
         live = self.live
-        if live.work < STEP_OVERHEAD:
+        if live.work < costs.STEP_CALLS:
             return
         if self._marked_scores is not None:
             moves = np.abs(
@@ -216,7 +217,7 @@ class WorkingSet(Risk):
         state[sweeps.A] = 0.0
         index = rows if old.index is None else old.index[rows]
         self.live = _Rows(self.definite, old.design.subset(rows), state, index)
-        live_pull, live_risk, *_ = self.live.sum(sweeps.advance, self.size, 0.0, q, -1.0)
-        frozen_pull = self.pull - live_pull
-        self._frozen = (risk - live_risk + frozen_pull.dot(point), frozen_pull)
+        live_part, live_risk, *_ = self.live.sum(sweeps.advance, self.size, 0.0, q, -1.0)
+        frozen_part = self.negative_gradient - live_part
+        self._frozen = (risk - live_risk + frozen_part.dot(point), frozen_part)
         self.is_whole = False

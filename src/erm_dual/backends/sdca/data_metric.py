@@ -21,12 +21,13 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
+from erm_dual import costs
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.frame import Frame, first_point
 from erm_dual.backends.linear_algebra import cholesky_solver
 from erm_dual.backends.protocol import Run
 from erm_dual.backends.sdca.ascent import Ascent
-from erm_dual.backends.sdca.passes import VISIT_COST, run_passes
+from erm_dual.backends.sdca.passes import run_passes
 from erm_dual.backends.sdca.separable_rows import SeparableRows
 from erm_dual.backends.sdca.state import Sweep, row_arrays
 from erm_dual.canonical import Candidate, CanonicalForm
@@ -52,8 +53,6 @@ _LAG = 100.0
 _DAMPING = 0.7
 #: The metric is renewed after the work of this many full passes, plus as much as renewing costs.
 _PERIOD = 8
-#: What the calls from Python cost in each pass.
-_OVERHEAD = 20_000
 
 
 def is_affordable(problem: CanonicalForm) -> bool:
@@ -64,11 +63,11 @@ def is_affordable(problem: CanonicalForm) -> bool:
 
 def period_work(n: int, d: int) -> float:
     """Of one metric, with the passes that use it."""
-    return _PERIOD * n * (d + VISIT_COST) + 2 * _renewal_work(n, d)
+    return _PERIOD * n * (d + costs.VISIT) + 2 * _renewal_work(n, d)
 
 
 def _renewal_work(n: int, d: int) -> float:
-    return 2 * n * (d + VISIT_COST) + d * d * (n + d) / 15 + 10 * _OVERHEAD
+    return 2 * n * (d + costs.VISIT) + d * d * (n + d) / 15 + 10 * costs.PASS_CALLS
 
 
 class DataMetricAscent(Ascent):
@@ -78,7 +77,7 @@ class DataMetricAscent(Ascent):
         super().__init__(frame, run, progress, sampling)
         problem = self._problem = frame.problem
         n, d = frame.design.n, frame.design.d
-        self.pass_work, size = n * (d + VISIT_COST), d + problem.intercept
+        self.pass_work, size = n * (d + costs.VISIT), d + problem.intercept
         self._H = np.zeros((size, size))
         self._H[:d, :d] = problem.metric.toarray()
         self._all_rows = self._moments(frame.design, np.arange(n), problem.sample_weight)
@@ -199,7 +198,7 @@ class DataMetricAscent(Ascent):
             self._last, move = u.copy(), u - self._centre
             self._centre += _DAMPING * move
             u += _DAMPING * (move - self._stiffness @ move)
-            state["work"] += len(u) ** 2 / 3 + _OVERHEAD
+            state["work"] += len(u) ** 2 / 3 + costs.PASS_CALLS
             in_centre = (move.dot(move) + shifted) / problem.loss_weight
             self._centre_lags = in_centre > _LAG * state["gap"]
             gap = state["gap"] = state["gap"] + in_centre

@@ -17,6 +17,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
+from erm_dual import costs
 from erm_dual.arrays import Floats
 from erm_dual.backends.sdca.momentum import extrapolate
 from erm_dual.backends.sdca.prox import score
@@ -27,8 +28,6 @@ from erm_dual.compiled.jit import helper, kernel
 from erm_dual.compiled.loss_calls import BLOCK, LossCode, block_gap, step
 from erm_dual.compiled.rows import Rows, pick, prefetch_row, row_add, span
 
-#: A visit costs about as much as reading this many entries, besides the row's own.
-VISIT_COST = 30
 #: Steps overshoot by this factor, as in SOR. Any factor below 2 still raises D.
 RELAXATION = 1.25
 #: A row rests if its step ignores a change of this many times the typical change of a score.
@@ -76,7 +75,7 @@ def _visit_block(
         old, z = alpha[i], score(X, i, w, sweep.prox) + b + pick(sweep.offset, i, 0.0)
         seen[_Z, k], seen[_ALPHA, k], seen[_Y, k], seen[_S, k] = z, old, y[i], s[i]
         new = step(loss, old, z, q[i], y[i])
-        length, gain = float(span(U, i)[1]) + VISIT_COST, s[i] * q[i] * (new - old) ** 2
+        length, gain = float(span(U, i)[1]) + costs.VISIT, s[i] * q[i] * (new - old) ** 2
         work += length
         if new == old:
             if sweep.shrinking and in_pass and guard < math.inf:
@@ -93,7 +92,7 @@ def _visit_block(
                 sweep.marks[i] = BUSY
             elif (
                 gain < _SMALL_GAIN * mean_gain
-                and length > 2 * VISIT_COST
+                and length > 2 * costs.VISIT
                 and abs(new - old) < 0.5 * abs(old)
             ):
                 continue  # not worth the update of w
@@ -150,7 +149,7 @@ def run_passes(
             _visit_block(X, U, loss, sweep, state, w, alpha, seen)
         state.cursor = 0
         state.passes += 1
-        state.work += 10 * VISIT_COST
+        state.work += 10 * costs.VISIT
 
         # Restoring the balance will cost about the second term.
         gap = state.gap_sum + sweep.column * state.balance**2 / sweep.C
@@ -159,7 +158,7 @@ def run_passes(
         state.guard = _GUARD * math.sqrt(state.drift / max(state.moved, 1.0))
         if state.active == rows:
             state.full_gap, state.value = gap, state.value_sum + abs(state.pairing)
-            state.recheck_at = state.work + _RECHECK_PASSES * (len(X.values) + VISIT_COST * rows)
+            state.recheck_at = state.work + _RECHECK_PASSES * (len(X.values) + costs.VISIT * rows)
         # Each row was seen before its step. If phi is smooth, the gap has shrunk once more since.
         expected = gap * max(state.rate, min(earlier_rate, 0.25)) if loss.smallest_q == 0.0 else gap
         if not expected > tol * state.value and not state.full_gap > 0.5 * state.value:

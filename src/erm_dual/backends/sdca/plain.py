@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from erm_dual import costs
 from erm_dual.arrays import Floats
 from erm_dual.backends.damping import damped, free_squares, penalized_square
 from erm_dual.backends.frame import Frame
@@ -62,7 +63,7 @@ class PlainAscent(Ascent):
             prox_of(self._definite),
             problem.rows.offset,
         )
-        self.pass_work = design.entries + passes.VISIT_COST * design.n
+        self.pass_work = design.entries + costs.VISIT * design.n
         self.alpha, self.w = frame.multipliers_of(start), np.zeros(design.d)
         self._centre = np.zeros(design.d)  # of the proximal term on H's free directions
         if start is not None:
@@ -78,11 +79,7 @@ class PlainAscent(Ascent):
         return self.frame.candidate(self._primal(), self.state["b"], self.alpha)
 
     def _primal(self) -> Floats:
-        h, curvature = (
-            self._definite.penalty.separable,
-            self._definite.penalty.lam * self._definite.metric.diagonal,
-        )
-        return self.w if h is None else h.split(curvature * self.w, curvature)[0]
+        return self._definite.penalty.shrunk(self.w)
 
     def _after_rejection(self) -> None:
         super()._after_rejection()
@@ -125,6 +122,6 @@ class PlainAscent(Ascent):
 
     def _recompute_w(self) -> None:
         problem = self.frame.problem
-        pull = self.frame.design.combine(problem.sample_weight * self.alpha)
-        self.w = problem.loss_weight * self._definite.metric.solve(pull) + self._centre
+        combination = self.frame.design.combine(problem.sample_weight * self.alpha)
+        self.w = problem.loss_weight * self._definite.metric.solve(combination) + self._centre
         self.state["balance"] = problem.loss_weight * problem.sample_weight.dot(self.alpha)

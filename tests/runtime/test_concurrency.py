@@ -26,7 +26,7 @@ import erm_dual as ed
 from erm_dual.backends.conic import installed_solvers
 from erm_dual.compiled.intrinsics import call
 from erm_dual.compiled.jit import kernel
-from erm_dual.compiled.threads import run_all, stop_if_abandoned, using_threads
+from erm_dual.runtime.threads import run_all, stop_if_abandoned, using_threads
 from erm_dual.sources import products
 
 PATIENCE = 120  # seconds, after which something hangs
@@ -131,7 +131,7 @@ def test_jobs_that_fill_the_pool_can_still_split_their_own_work():
 def test_a_thread_can_go_on_after_the_main_one_has_ended():
     program = """
 from threading import Thread, main_thread
-from erm_dual.compiled.threads import run_all
+from erm_dual.runtime.threads import run_all
 Thread(target=lambda: main_thread().join() or print(run_all(abs, [-1, -2]))).start()
 """
     command = [sys.executable, "-c", program]

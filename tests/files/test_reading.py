@@ -16,6 +16,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from sample_files import npz
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import erm_dual as ed
@@ -47,11 +48,6 @@ def dense(matrix):
 
 def each_line(text, form):
     return "".join(form.format(line) + "\n" for line in text.splitlines())
-
-
-def npz(**arrays):
-    np.savez_compressed(stream := io.BytesIO(), **arrays)
-    return stream.getvalue()
 
 
 def from_r(separator, quote='"', names=("1", "2", "3", "4")):

@@ -3,7 +3,7 @@
 import numba
 import pytest
 
-from erm_dual.compiled import threads
+from erm_dual.runtime import threads
 
 V1_QUOTA, V1_PERIOD = "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
 

@@ -10,6 +10,7 @@ _TOKEN = re.compile(r"H\^\+|H\^-1|[A-Za-z]\w*\*?|[\d.]+(?:e-?\d+)?|\S")
 _FUNCTIONS = {
     "norm": np.linalg.norm,
     "norm1": lambda x: abs(x).sum(),
+    "largest": lambda x: abs(x).max(),
     "max": np.maximum,
     "exp": np.exp,
     "log": lambda x: xlogy(1, np.maximum(x, 1e-300)),  # so that 0 log(0) is 0
@@ -33,6 +34,7 @@ def steps(statement):
 
 def value(formula, values):
     """Vectors are columns, so `values["x"][i]` is a column too. `values["i"]` is a row's index."""
+    formula = re.sub(r"\|([^|]*)\|_inf", r"largest(\1)", formula)
     formula = re.sub(r"\|([^|]*)\|_1", r"norm1(\1)", formula)
     formula = re.sub(r"\|([^|]*)\|", r"norm(\1)", formula)
     result, rest = _sum([*_TOKEN.findall(formula), ")"], _FUNCTIONS | values)

@@ -18,9 +18,8 @@ import pytest
 import scipy.sparse as sp
 from data import random_data
 from numpy.testing import assert_array_equal
+from sample_files import LINEAR, RBF, npz
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
-from test_cli_validation import LINEAR, RBF
-from test_reading import npz
 
 import erm_dual as ed
 from erm_dual.files.answers import read_answer

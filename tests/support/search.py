@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
     faults: list[str]  #: the claims that are false
     is_ordinary: bool
     status: str  #: with default settings, or "refused" if the problem has no minimizer
+    endings: tuple[str, ...] = ()  #: the backend and the method of each solve that was proved
 
 
 def _pick(rng, *choices):
@@ -229,4 +230,5 @@ def trial(seed, is_varied=True):
         found = _solution_faults(exact, solution, value, least, slack)
         faults += [f"{solution.backend}: {fault}" for fault in found]
     is_ordinary = is_ordinary and (good is None or _can_be_held(exact, good, least))
-    return Outcome(faults, is_ordinary, solutions[0].status)
+    endings = (f"{s.backend}, {s.method}".strip(", ") for s in solutions if s.status == "optimal")
+    return Outcome(faults, is_ordinary, solutions[0].status, tuple(endings))

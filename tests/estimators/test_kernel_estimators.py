@@ -107,9 +107,9 @@ def test_it_is_scikit_learns_regressor(ours, theirs):
 @pytest.mark.parametrize("way", ["table", "sparse", "function", "precomputed", "sparse Gram"])
 def test_every_way_to_give_a_kernel_gives_one_model(way, C, monkeypatch):
     s, options = random_weights(len(y)), {"C": C, "tol": 1e-11, "cv": 3}
-    monkeypatch.setattr(sharing, "_DEAR", np.inf)
+    monkeypatch.setattr(sharing, "_LOOKUP_COST", np.inf)
     expected = ERMClassifier(kernel="rbf", gamma=0.2, threads=1, **options).fit(X, y, s)
-    monkeypatch.setattr(sharing, "_DEAR", 0)
+    monkeypatch.setattr(sharing, "_LOOKUP_COST", 0)
     monkeypatch.setattr(cores, "_WORTH_A_THREAD", 1)
     kernel, convert = {
         "table": (ed.kernels.RBF(0.2), np.asarray),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_saved import rewrite
+from sample_files import rewrite
 
 import erm_dual as ed
 from erm_dual.cli import solve

@@ -21,7 +21,7 @@ X = np.random.default_rng(0).normal(size=(2000, 3))
 TARGETS = X @ [1, -2, 0.5] + np.random.default_rng(1).normal(size=2000)
 CLASSES = np.digitize(TARGETS, [-1, 1])
 #: Pickles that erm_dual 0.3.0 wrote, with what it found in them.
-OLD = Path(__file__).parent / "saved" / "estimators"
+OLD = Path(__file__).parents[1] / "saved" / "estimators"
 EXPECTED = dict(np.load(OLD / "expected.npz"))
 
 LINEAR = [

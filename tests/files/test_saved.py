@@ -12,10 +12,11 @@ import pytest
 import scipy.sparse as sp
 from data import loss_object, random_data
 from numpy.testing import assert_allclose, assert_array_equal
+from sample_files import rewrite
 
 import erm_dual as ed
 
-VERSION_1 = Path(__file__).parent / "saved"
+VERSION_1 = Path(__file__).parents[1] / "saved"
 ATTRIBUTES = "status backend tol w coef intercept alpha support primal_value dual_value gap"
 
 
@@ -38,13 +39,6 @@ def assert_round_trip(solution, path, X, **code):
     assert_array_equal(loaded.decision_function(X), solution.decision_function(X))
     assert_array_equal(loaded.predict(X), solution.predict(X), strict=True)
     return loaded
-
-
-def rewrite(path, arrays=(), **changes):
-    content = dict(np.load(path)) | dict(arrays)
-    header = json.loads(content.pop("header").item()) | changes
-    with path.open("wb") as stream:
-        np.savez(stream, header=np.array(json.dumps(header).encode()), **content)
 
 
 @pytest.mark.parametrize("loss", ed.losses.BY_NAME)

@@ -8,7 +8,7 @@ from functools import cache
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
-from erm_dual.compiled.forks import hold_across_forks
+from erm_dual.runtime.forks import hold_across_forks
 
 
 @cache

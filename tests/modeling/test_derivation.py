@@ -22,15 +22,20 @@ QUADRATIC = {
     "definite": WEIGHTED | {"H": random_metric(D)},
     "singular": WEIGHTED | {"H": DIFFERENCES.T @ DIFFERENCES},
     "kernel": {"kernel": ed.kernels.RBF(0.3)},
+    "offsets": WEIGHTED | {"offset": np.linspace(-0.4, 0.3, N)},
+    "kernel and offsets": {"kernel": ed.kernels.RBF(0.3), "offset": np.linspace(-0.4, 0.3, N)},
     "weighted kernel": WEIGHTED | {"kernel": ed.kernels.RBF(0.3)},
 }
 OPTIONS = QUADRATIC | {
     "l1": {"l1": L1},
+    "lasso": WEIGHTED | {"lam": 0, "l1": L1},
+    "bounded lasso": {"lam": 0, "l1": L1, "bounds": (LOWER, UPPER)},
     "everything": WEIGHTED | {"H": np.array([1.0, 2, 0]), "l1": L1, "bounds": (LOWER, UPPER)},
 }
 CASES = [(kind, name) for kind in LOSSES for name in OPTIONS]
 CASES += [(kind, name) for kind in ("soft", "hard") for name in QUADRATIC]
 CASES.remove(("hard_margin", "everything"))  # these bounds leave it infeasible
+CASES.remove(("hard_margin", "bounded lasso"))
 
 
 def problem_of(kind, n=N, d=D, **options):
@@ -39,7 +44,7 @@ def problem_of(kind, n=N, d=D, **options):
         return ed.soft_margin_svm(X, y, 0.5, **options)
     if kind == "hard":
         return ed.hard_margin_svm(X, y, **options)
-    return stated(X, y, kind, LAM, **options)
+    return stated(X, y, kind, **{"lam": LAM} | options)
 
 
 def column(vector):
@@ -63,6 +68,7 @@ def data_of(problem):
         "X": X,
         "x": X[:, :, None],
         "y": column(problem.y),
+        "o": None if problem.offset is None else column(problem.offset),
         "K": K,
         "W": np.diag(s),
         "H": H,
@@ -77,7 +83,8 @@ def optimum_of(problem, solution):
     """Every symbol's value, from the solution and by the definitions of the manual."""
     v, alpha = data_of(problem), column(solution.alpha)
     w = column(solution.w if problem.kernel is None else v["X"].T @ solution.coef)
-    z, y, cap = v["X"] @ w + solution.intercept, v["y"], problem.C * column(v["s"])
+    z, y, cap = v["X"] @ w + solution.intercept, v["y"], problem.loss_weight * column(v["s"])
+    z = z if problem.offset is None else z + v["o"]
     v |= {"w": w, "u": w, "b": solution.intercept, "z": z, "alpha": alpha, "beta": v["N"].T @ w}
     v |= {"c": cap * alpha, "mu": column(solution.multipliers.get("penalty", 0.0))}
     if problem.loss.classification:

@@ -13,7 +13,7 @@ from typing import Any
 
 from numba.core.registry import CPUDispatcher
 
-from erm_dual.compiled.forcing import with_jit_enabled
+from erm_dual.runtime.forcing import with_jit_enabled
 
 _call = CPUDispatcher.__call__
 

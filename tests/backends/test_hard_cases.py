@@ -16,7 +16,7 @@ from reference import CLASSIFICATION, LOSSES, assert_proved, objectives
 import erm_dual as ed
 
 # The conformance suite carries those that have an answer.
-PATHS = [*Path(__file__).parent.glob("cases/*.json")]
+PATHS = [*Path(__file__).parents[1].glob("cases/*.json")]
 PATHS += Path(ed.__file__).parent.glob("suite/catalogue/fixed/*/*.json")
 CASES = {path.stem: json.loads(path.read_text()) for path in sorted(PATHS)}
 

@@ -18,7 +18,7 @@ from typing import Any
 
 import numba
 
-from erm_dual.compiled import blas
+from erm_dual.runtime import blas
 
 # Waking a thread, and filling its cache, pays only for about 0.2 ms of work, in entries read.
 _SMALLEST_SHARE = 400_000

@@ -81,7 +81,7 @@ def test_a_difference_penalty_with_large_targets(seed, penalty, right):
 
 @pytest.mark.filterwarnings("ignore::erm_dual.ConvergenceWarning")
 def test_a_reported_dual_value_is_a_lower_bound_whatever_the_status():
-    case = dict(np.load(Path(__file__).parent / "cases" / "dual_above_optimum.npz"))
+    case = dict(np.load(Path(__file__).parents[1] / "cases" / "dual_above_optimum.npz"))
     tol, optimum = float(case.pop("tol")), float(case.pop("optimum"))  # from exact arithmetic
     case |= {"lam": float(case["lam"]), "intercept": bool(case["intercept"])}
     assert ed.solve(ed.Problem(loss="squared", **case), tol=tol).dual_value <= optimum * (1 + 1e-9)

@@ -136,7 +136,7 @@ def test_a_seed_and_a_thread_count_fix_the_result_even_among_concurrent_solves(b
 
 
 def test_one_thread_means_one_thread(monkeypatch):
-    monkeypatch.setattr("erm_dual.compiled.threads._pool", None)
+    monkeypatch.setattr("erm_dual.runtime.threads._pool", None)
     blas_threads = set()
 
     def watch(record):

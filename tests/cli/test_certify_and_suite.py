@@ -13,16 +13,13 @@ import pandas as pd
 import pytest
 import small_solver
 import smo
-from data import random_data
+from sample_files import LABELS, LINEAR, RBF, X, Y, column, liblinear_model, libsvm_model
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
 import erm_dual as ed
 from erm_dual.cli.main import main
 
-X, Y = random_data("hinge", n=40, d=3)
-X[1], Y[1] = X[0], -Y[0]  # one point with both labels
-LABELS = np.where(Y > 0, 7, 2)
 HINGE = "data --loss hinge --C 2 --intercept"
 
 
@@ -44,10 +41,6 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.fixture(scope="module")
 def best():
     return ed.solve(ed.soft_margin_svm(X, Y, C=2, intercept=True), tol=1e-12)
-
-
-def column(vector):
-    return "".join(f"{x!r}\n" for x in np.asarray(vector).tolist())
 
 
 @pytest.mark.parametrize(
@@ -112,26 +105,6 @@ def test_too_few_digits(run, best):
     assert (status, "too few digits for tol=1e-08" in output) == (1, True)
 
 
-def liblinear_model(labels, bias, loss="L2R_L2LOSS_SVC"):
-    settings = {"fit_intercept": bias > 0, "intercept_scaling": abs(bias), "tol": 1e-12}
-    fit = svm.LinearSVC(C=2, **settings).fit(X, labels[0] == LABELS)
-    w = np.append(fit.coef_, fit.intercept_ / bias if bias > 0 else [])
-    header = f"solver_type {loss}\nnr_class 2\nlabel {labels[0]} {labels[1]}\nnr_feature 3"
-    return f"{header}\nbias {bias}\nw\n{column(w)}"
-
-
-def libsvm_model(fit, kernel_lines, labels=None):
-    coef, rho, label_line = fit.dual_coef_[0].tolist(), -float(fit.intercept_[0]), ""
-    if labels is not None:
-        label_line = f"label {labels[0]} {labels[1]}\n"
-    rows = [" ".join(f"{j}:{x:.8g}" for j, x in enumerate(v, 1)) for v in fit.support_vectors_]
-    return (
-        f"svm_type {'c_svc' if labels else 'epsilon_svr'}\nkernel_type {kernel_lines}\nnr_class 2\n"
-        f"total_sv {len(coef)}\nrho {rho!r}\n{label_line}SV\n"
-        + "".join(f"{c!r} {row} \n" for c, row in zip(coef, rows, strict=True))
-    )
-
-
 @pytest.mark.parametrize("labels", [(7, 2), (2, 7)])
 @pytest.mark.parametrize("bias", [-1, 3])
 def test_a_liblinear_model(run, labels, bias):
@@ -172,10 +145,6 @@ def test_libsvms_precomputed_kernel(run):
     swapped = Path("gram").read_text().replace(" 0:2 ", " 0:3 ")
     status, output = run("solve gram --svm soft --kernel precomputed", gram=swapped)
     assert (status, "line 2: expected the serial number 0:2" in output) == (2, True)
-
-
-LINEAR = liblinear_model((7, 2), -1)
-RBF = libsvm_model(svm.SVC(gamma=1).fit(X, Y), "rbf\ngamma 1", (7, 2))
 
 
 @pytest.mark.parametrize(
