@@ -13,12 +13,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import erm_dual as ed
+from erm_dual.canonical import CanonicalForm
 
 PAGE = Path(__file__).with_name("api.md")
 _NOT_FOR_USERS = {"api.md", "architecture.md", "changelog.md"}
 _HEADER = "# API reference\n\n`python docs/make_api.py` makes this page from the docstrings."
 #: Users are given these, and do not construct them.
 _GIVEN = (Exception, ed.Backend, ed.Run, ed.Solution, ed.suite.Outcome, ed.suite.Report)
+#: Internal members of `Problem` and `Run`, whose names the manual uses for other things.
+_INTERNAL = {"by", "free", "mean", "rows", "scores", "take", "value"}
 
 
 class Member(NamedTuple):
@@ -69,6 +72,8 @@ def _members(kind, named: set[str], listed=()) -> list[Member]:
                 found[name] = Member(heading, text, function.__annotations__.get("return"))
         if base is not kind and base in listed:
             named = named - found.keys()
+    if ed.Problem in bases or ed.Run in bases:
+        named = named - _INTERNAL
     return [member for name, member in found.items() if name in named]
 
 
@@ -77,7 +82,7 @@ def _returned(thing, named: set[str]) -> list[type]:
     hints += [thing.__annotations__.get("return")] if inspect.isfunction(thing) else []
     for hint in hints:  # it grows by the arguments of a list, a dict or a union
         hints += typing.get_args(hint)
-    return list(filter(_is_ours, hints))
+    return [hint for hint in hints if _is_ours(hint) and hint is not CanonicalForm]
 
 
 def _signature(function) -> str:

@@ -95,6 +95,12 @@ def test_separable_rows_have_no_minimizer(loss):
     assert ed.solve(ed.Problem(X, y, loss, lam=0, l1=1e-3)).status == "optimal"
 
 
+def test_separable_rows_on_dask_have_no_minimizer():
+    X, y = random_data("hard_margin")
+    with pytest.raises(ed.InputError, match="no minimizer"):
+        ed.Problem(da.from_array(X, 25), y, "logistic", lam=0)
+
+
 def exact_least_squares(X, y):
     """By Gauss-Jordan elimination of the normal equations, in fractions."""
     M = exactly(X).T @ exactly(np.column_stack([X, y]))

@@ -133,12 +133,12 @@ def test_a_write_to_the_intercept_takes_effect(kind, kernel):
     fitted = kind(kernel=kernel).fit(rows, TARGETS[:50] > 0)
     before = scores(fitted, rows)
     fitted.intercept_ += 2
-    assert_allclose(scores(fitted, rows), before + 2)
+    assert_allclose(scores(fitted, rows), before + 2, atol=1e-14)  # a score of 0 is only rounded
     assert "modified" in str(fitted.certificate_)
     assert fitted.fit(rows, TARGETS[:50] > 0).certificate_.status == "optimal"
     if is_classifier(fitted):
         fitted.intercept_[0] -= 1
-        assert_allclose(scores(fitted, rows), before - 1)
+        assert_allclose(scores(fitted, rows), before - 1, atol=1e-14)
 
 
 def test_only_the_part_that_was_changed_loses_its_proof():

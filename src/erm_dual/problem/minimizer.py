@@ -2,8 +2,11 @@
 
 A loss such as the logistic one falls for ever in one direction of the score: its row's `escape`.
 P has no minimizer if some free move takes rows along their escapes and takes none against one.
-A linear program decides that. Two far quicker tests settle the usual cases first.
+A linear program decides that, for rows in memory. Two far quicker tests settle the usual cases.
 """
+
+from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +15,9 @@ from erm_dual.arrays import Floats, Matrix
 from erm_dual.canonical import AnyForm, CanonicalForm
 from erm_dual.canonical.whitening import products_and_sizes
 from erm_dual.errors import InputError
+from erm_dual.losses import Loss
 from erm_dual.runtime.threads import default_threads, using_threads
+from erm_dual.sources.source import Largest
 
 #: A proof factors the scores of the free directions. So there may be at most this many of them,
 #: unless their scores have at most so many entries (1.6 GB).
@@ -27,17 +32,18 @@ def require_minimizer(problem: AnyForm) -> None:
     if (null := problem.free.directions) is None:
         return
     n, count = problem.design.n, null.shape[1]
-    escapes = problem.loss.escapes(problem.y) if problem.design.in_memory else None
-    w = None if escapes is None else _escape_by_one_column(problem, null, escapes)
+    can_escape = type(problem.loss).escapes is not Loss.escapes
+    w = _escape_by_one_column(problem, null) if can_escape else None
     if w is None and count > _MOST_DIRECTIONS and n * count > _MOST_ENTRIES:
         raise InputError(
             f"{count:,} directions of w have no penalty, but with {n:,} rows the limit is"
             f" {max(_MOST_ENTRIES // n, _MOST_DIRECTIONS):,}. Give them l1, or a small lam"
         )
-    if w is None and escapes is not None:
+    if w is None and can_escape:
         with using_threads(default_threads(), problem.design.work), np.errstate(all="ignore"):
-            is_settled, w = _escape_by_descent(problem, escapes)
-        w = w if is_settled else _escape_by_program(problem, null, escapes)
+            is_settled, w = _escape_by_descent(problem)
+        if not is_settled and problem.design.in_memory:
+            w = _escape_by_program(problem, null)
     if w is not None:
         raise InputError(
             "the problem has no minimizer: the rows are separable along a direction that has no"
@@ -46,24 +52,29 @@ def require_minimizer(problem: AnyForm) -> None:
         )
 
 
+def _escapes(block: AnyForm) -> Floats:
+    escapes = block.loss.escapes(block.y)
+    return np.zeros(len(block.y)) if escapes is None else escapes
+
+
 def _signed_rows(A: Matrix, escapes: Floats) -> Matrix:
     """Rows whose products with an escaping move are all at least 0."""
     stack = np.vstack if isinstance(A, np.ndarray) else sp.vstack
     return stack([A * escapes[:, None], A[escapes == 0], -A[escapes == 0]])
 
 
-def _escape_by_one_column(problem: CanonicalForm, null: Matrix, escapes: Floats) -> Floats | None:
+def _escape_by_one_column(problem: CanonicalForm, null: Matrix) -> Floats | None:
     """In sparse data, a rare column often occurs in only one class."""
-    if not (problem.design.is_sparse and problem.metric.is_diagonal):
+    if not (problem.design.is_sparse and problem.design.in_memory and problem.metric.is_diagonal):
         return None
     rows = np.flatnonzero(problem.sample_weight)
-    A = _signed_rows(problem.design.take(rows) @ null, escapes[rows])
+    A = _signed_rows(problem.design.take(rows) @ null, _escapes(problem)[rows])
     rises, falls = ((side > 0).sum(axis=0) > 0 for side in (A, -A))
     found = np.flatnonzero((rises != falls) & ~problem.penalty.acts_on[null.indices])
     return null[:, found[:1]].toarray().ravel() if len(found) else None
 
 
-def _escape_by_descent(problem: CanonicalForm, escapes: Floats) -> tuple[bool, Floats | None]:
+def _escape_by_descent(problem: AnyForm) -> tuple[bool, Floats | None]:
     """Whether a short descent settles the question, and any escape that it found.
 
     By Stiemke's lemma no move escapes if some alpha is orthogonal to the free scores, and has the
@@ -72,23 +83,21 @@ def _escape_by_descent(problem: CanonicalForm, escapes: Floats) -> tuple[bool, F
     """
     from scipy.optimize import minimize
 
-    design, shares, is_held = problem.design, problem.rows.shares, problem.penalty.acts_on
-    basis, counted = problem.free.basis(problem, problem.penalty.lasso_columns), shares > 0
-    Q, verdicts = basis.Q, list[Floats | None]()
+    basis, d = problem.free.basis(problem, problem.penalty.lasso_columns), problem.design.d
+    Q, is_held, verdicts = basis.Q, problem.penalty.acts_on, list[Floats | None]()
     if not (len(Q.b) and basis.cancellation < _MOST_CANCELLATION):
         return False, None
 
     def loss_and_gradient(t: Floats) -> tuple[float, Floats]:
-        w, b = Q.point(t, design.d)
-        z = design.scores(w, b)
-        against = np.where(escapes * z > 0, 0.0, z)
-        weighted = shares * (escapes - against)
-        gradient = -(design.combine(weighted)[Q.columns] @ Q.W + weighted.sum() * Q.b)
-        if np.abs(design.scores(*Q.point(gradient, design.d))[counted]).max() < 0.5:
+        w, b = Q.point(t, d)
+        loss, combination, mean, shortfall, size = problem.add_up(partial(_descent_sums, w, b))
+        gradient = -(combination[Q.columns] @ Q.W + mean * Q.b)
+        projection = partial(_largest_score, *Q.point(gradient, d))
+        if np.linalg.norm(gradient) < 0.5 and problem.add_up(projection)[0].value < 0.5:
             verdicts.append(None)
-        elif (escapes * z)[counted].min() > 1e-3 * np.abs(z).mean() and not w[is_held].any():
+        elif -shortfall.value > 1e-3 * size and not w[is_held].any():
             verdicts.append(w)
-        return shares.dot(against**2 / 2 - escapes * z), gradient
+        return loss, gradient
 
     def stop_once_settled(t: Floats) -> None:
         if verdicts:
@@ -100,14 +109,28 @@ def _escape_by_descent(problem: CanonicalForm, escapes: Floats) -> tuple[bool, F
     return bool(verdicts), verdicts[0] if verdicts else None
 
 
-def _escape_by_program(problem: CanonicalForm, null: Matrix, escapes: Floats) -> Floats | None:
+def _descent_sums(w: Floats, b: float, block: CanonicalForm, first: int) -> tuple[Any, ...]:
+    """The loss, the means of alpha x and of alpha, the worst signed score, and the mean |score|."""
+    z, escapes, shares = block.design.scores(w, b), _escapes(block), block.rows.shares
+    against = np.where(escapes * z > 0, 0.0, z)
+    weighted, loss = shares * (escapes - against), shares.dot(against**2 / 2 - escapes * z)
+    shortfall = Largest(np.max(-escapes * z, where=shares > 0, initial=-np.inf))
+    return loss, block.design.combine(weighted), weighted.sum(), shortfall, shares.dot(np.abs(z))
+
+
+def _largest_score(w: Floats, b: float, block: CanonicalForm, first: int) -> tuple[Largest]:
+    sizes = np.abs(block.design.scores(w, b))
+    return (Largest(sizes.max(where=block.sample_weight > 0, initial=0.0)),)
+
+
+def _escape_by_program(problem: CanonicalForm, null: Matrix) -> Floats | None:
     h, ones, used = problem.penalty.separable, int(problem.intercept), np.unique(null.indices)
     rows = np.flatnonzero(problem.sample_weight)
     A, sizes = products_and_sizes(problem.design.subset(rows).columns(used), null[used])
     A[np.abs(A) <= 1e-14 * sizes] = 0.0
     A = np.hstack([A - ones * np.median(A, axis=0), np.ones((len(A), ones))])  # b undoes a shift
     unit = np.where(A.any(axis=0), np.abs(A).max(axis=0), 1.0)
-    A, walls = _signed_rows(A, escapes[rows]) / unit, np.empty((0, len(unit)))
+    A, walls = _signed_rows(A, _escapes(problem)[rows]) / unit, np.empty((0, len(unit)))
     if h is not None:  # the move may not add to h, or leave the bounds
         low, high = h.take(used).domain
         walls = sp.vstack([-null[used[high > 0]], null[used[low < 0]]]).toarray()
