@@ -107,6 +107,7 @@ def test_checks_count_the_offsets():
     X, y, offset = with_offset("logistic")
     problem = stated(X, y, "logistic", 0.01, offset=offset)
     assert ed.cross_check(problem).verdict == "pass"
+    assert ed.compare(problem, ["newton"], targets=[1e-6]).seconds["newton"][1e-6] < np.inf
     best = ed.solve(problem, tol=1e-10)
     assert ed.certify(problem, best.w, alpha=best.alpha).verdict == "pass"
     for theirs, cause in [(None, "ignored_offset"), (-offset, "offset_sign")]:

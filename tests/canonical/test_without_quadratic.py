@@ -145,7 +145,20 @@ def test_the_checks_take_lam_0():
     result = ed.certify(problem, plain.w, plain.intercept)
     assert result.diagnosis.cause == "ignored_l1"
     assert np.isnan(result.lam_ratio)
+    summed = ed.solve(ed.Problem(X, y, "squared", lam=0, l1=0.1 / N, intercept=True), tol=1e-10)
+    assert "summed" in ed.certify(problem, summed.w, summed.intercept).diagnosis.message
     assert "fail" in str(result)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_non_negative_least_squares_that_fits_perfectly(seed):
+    X, y = random_data("squared", 20, 80, seed)
+    problem = ed.Problem(X, y, "squared", lam=0, bounds=(0, None))
+    solution = ed.solve(problem, "newton")
+    assert (solution.status, solution.w.min()) == ("optimal", 0)
+    assert solution.iterations < 30
+    np.testing.assert_allclose(X @ solution.w, y, atol=1e-13)
+    assert "((1/n) X'alpha)_j <= 0" in str(ed.dual(problem))
 
 
 def test_a_kernel_needs_a_penalty():

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from erm_dual.backends.newton import Newton
 from erm_dual.backends.protocol import FormBackend, Run
 from erm_dual.canonical import AnyForm, Candidate
@@ -32,7 +34,7 @@ class LeastSquares:
         return None
 
     def candidates(self, problem: AnyForm, run: Run) -> Iterator[Candidate]:
-        *_, (w, b) = least_squares(problem)
+        *_, (w, b) = least_squares(problem, np.zeros(problem.design.d), 0.0)
         run.reach(Newton.name, 1)
         point = Candidate(w, b, problem.by_rows(partial(residuals, w, b)))
         yield from run.by("least squares", [point])

@@ -64,16 +64,12 @@ class FreeVariables:
             self._last = fixed.tobytes(), self._basis(problem, fixed)
         return self._last[1]
 
-    def unpenalized_basis(self, problem: Any) -> Basis:
-        """For the free directions that l1 does not act on either."""
-        h = self._penalty.separable
-        return self.basis(problem, None if h is None else h.l1 > 0)
-
     def dependent_columns(self, problem: Any) -> Indices:
         """The unpenalized columns that are dependent to within rounding, on b or on each other."""
         if self.directions is None:
             return np.empty(0, np.intp)
-        return self.unpenalized_basis(problem).dependent
+        h = self._penalty.separable
+        return self.basis(problem, None if h is None else h.l1 > 0).dependent
 
     def _basis(self, problem: Any, fixed: NDArray[np.bool_]) -> Basis:
         H, h, last = self._penalty.metric, self._penalty.separable, int(self.intercept)

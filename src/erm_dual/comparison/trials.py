@@ -102,6 +102,7 @@ def _restated(problem: Problem) -> Problem:
         lam=problem.lam,
         intercept=problem.intercept,
         sample_weight=problem.sample_weight if problem.is_weighted else None,
+        offset=problem.offset,
         H=problem.H,
         kernel=problem.kernel,
         l1=problem.l1,

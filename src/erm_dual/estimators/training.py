@@ -139,9 +139,10 @@ def _feasible(solution: Solution, part: Part, rows: Indices | None) -> Solution:
     if (witness := solution.witness) is None:
         return solution
     named = (witness.rows if rows is None else rows[witness.rows]).tolist()
+    which = "" if part.name == Part().name else f" of {part.name!r}"
     raise InfeasibleError(
-        f"the hard margin of {part.name!r} is infeasible: nothing separates the rows {named[:20]}"
+        f"the hard margin{which} is infeasible: nothing separates the rows {named[:20]}"
         + ", and more" * (len(named) > 20)
-        + " by that margin, given the bounds and offsets" * (witness.reach is not None)
+        + " by that margin, given any bounds and offsets" * (witness.reach is not None)
         + ". The hinge loss with a finite C allows for that"
     )

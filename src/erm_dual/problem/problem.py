@@ -205,7 +205,7 @@ def loss_at_infinite_C(loss: Loss, l1: Any) -> Loss:
     if type(loss) not in (Hinge, SquaredHinge, SmoothedHinge, HardMargin):
         raise InputError(
             f"C=inf means the hard margin, which needs a hinge loss, not {loss.name!r}."
-            " Give a finite C, or lam=0 for a problem without a quadratic penalty"
+            " Give a finite C. To drop the quadratic penalty, state an erm_dual.Problem with lam=0"
         )
     if l1 is not None and checks.real_array("l1", l1).any():
         raise InputError(

@@ -6,6 +6,7 @@ import numpy as np
 
 from erm_dual import checks
 from erm_dual.arrays import Floats
+from erm_dual.errors import InputError
 from erm_dual.problem.problem import Problem
 
 
@@ -23,7 +24,12 @@ class SVM(Problem):
 
     def with_lam(self, lam: float) -> Self:
         """The same problem with C = 1 / (lam S), which must be finite."""
-        return super().with_lam(checks.positive_number("lam", lam))
+        if checks.nonnegative_number("lam", lam) == 0:
+            raise InputError(
+                "lam=0 cannot go with an SVM form, whose objective is divided by lam."
+                " State a Problem with the hinge loss instead"
+            )
+        return super().with_lam(lam)
 
     @property
     def scale(self) -> float:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from erm_dual.arrays import Floats
 from erm_dual.canonical import CanonicalForm
@@ -18,11 +19,12 @@ from erm_dual.sources.compensated import exact_combination, exact_dot, exact_sco
 _MOST_STEPS = 6
 
 
-def least_squares(problem: CanonicalForm[Any]) -> Iterator[tuple[Floats, float]]:
-    """Better and better (w, b), for as long as the steps shrink. Columns with l1 stay at 0."""
-    H, Q = problem.metric, problem.free.unpenalized_basis(problem).Q
+def least_squares(
+    problem: CanonicalForm[Any], w: Floats, b: float, fixed: NDArray[np.bool_] | None = None
+) -> Iterator[tuple[Floats, float]]:
+    """Better and better (w, b), while the steps shrink. The `fixed` entries do not move."""
+    H, Q, last = problem.metric, problem.free.basis(problem, fixed).Q, np.inf
     assert isinstance(H, Semidefinite)
-    w, b, last = np.zeros(problem.design.d), 0.0, np.inf
     for _ in range(_MOST_STEPS):
         products, mean = problem.add_up(partial(_residual_products, w, b))
         step = products.value[Q.columns] @ Q.W + mean * Q.b

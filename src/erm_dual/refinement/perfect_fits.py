@@ -39,7 +39,17 @@ def _unpenalized_points(problem: AnyForm, near: PrimalPoint) -> Iterator[tuple[F
         yield t * w, t * b
     yield w, b
     if isinstance(loss, ResidualLoss):
-        yield from ((problem.penalty.clip(w), b) for w, b in least_squares(problem))
+        yield from _interpolants(problem, w, b)
+
+
+def _interpolants(problem: CanonicalForm, w: Floats, b: float) -> Iterator[tuple[Floats, float]]:
+    """Fits of the targets by the columns without l1. Under bounds, first from the given point."""
+    g, h = problem.penalty, problem.penalty.separable
+    starts = [(np.zeros(len(w)), 0.0, None if h is None else h.l1 > 0)]
+    if h is not None and h.has_bounds:  # what rests on a bound stays there
+        starts.insert(0, (w, b, (h.l1 > 0) | (w == h.lower) | (w == h.upper)))
+    for start in starts:
+        yield from ((g.clip(w), b) for w, b in least_squares(problem, *start))
 
 
 def _extreme_targets(block: CanonicalForm, first: int) -> tuple[Largest, ...]:

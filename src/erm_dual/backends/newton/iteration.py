@@ -29,6 +29,8 @@ NAME = "newton"
 _COLD_Q, _WARM_Q = 1.2, 0.05
 #: After so many vanishing steps, or points that only seemed optimal, rounding is in the way.
 _MOST_SETBACKS = 6
+#: A point is offered as a perfect fit whenever P has fallen by this factor.
+_COLLAPSE = 1e-9
 _KEEP_ANCHOR = -1.0
 
 
@@ -84,6 +86,7 @@ class Iteration:
         """Offer each point whose gap seems below tol or below `rough`, and the last one."""
         run, rows, total = self.run, self.rows, self.problem.total_weight
         shrinking, setbacks, next_look = Shrinking(), 0, 0
+        may_be_perfect, reference = not self.problem.penalty.is_strongly_convex, self.value
         while True:
             self.steps += 1
             tol = max(run.tol, rough)
@@ -106,6 +109,10 @@ class Iteration:
             self._take(step, closed, shrinking, goal)
             # However short a step is, it is progress if it brings another row to a kink.
             setbacks += vanishes and rows.curved_rows()[0] <= curved
+            if may_be_perfect and self.value < _COLLAPSE * reference:  # no gap closes where P* = 0
+                yield rows.candidate(self.point)
+                reference = self.value
+            reference = max(reference, self.value)
             if self.steps >= last_step or setbacks >= _MOST_SETBACKS or run.time_left() <= 0:
                 yield rows.candidate(self.point)
                 return

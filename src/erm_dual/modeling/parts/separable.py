@@ -1,5 +1,7 @@
 """h, the part of the penalty that l1 and the bounds make up."""
 
+import numpy as np
+
 from erm_dual.arrays import Floats
 from erm_dual.canonical.separable import Separable
 from erm_dual.modeling.latex import number, product, total, words
@@ -52,10 +54,11 @@ def without_quadratic(sym: Symbols, h: Separable | None) -> Part:
     if h is None:
         balance = f"{v} = 0"
         return part._replace(balance=balance, dual_constraints=[Line("", balance, _FOR_W)])
+    limit, cost = _entry("l1", h.l1), _l1(h, "w")
     if h.has_bounds:
         definition = Line("", f"h(w) = {_l1(h, 'w')}" + _only_if(_box(h, "w")))
         conjugate = Line("", r"h^*(v) = \max_w (v^\top w - h(w))")
-        return part._replace(
+        part = part._replace(
             cost="h(w)",
             definitions=[definition],
             introduction="A function h takes over the bounds.",
@@ -66,7 +69,10 @@ def without_quadratic(sym: Symbols, h: Separable | None) -> Part:
             dual_term=f"-h^*({v})",
             dual_definitions=[definition, conjugate, *rows],
         )
-    limit, cost = _entry("l1", h.l1), _l1(h, "w")
+        if h.lower.any() or np.isfinite(h.upper).any():
+            return part
+        below = Line("", rf"({v})_j \le {limit}", _FOR_W)  # w >= 0 is the only bound
+        return part._replace(dual_term="", dual_constraints=[below], dual_definitions=rows)
     size = f"|({v})_j|" if limit.endswith("_j") else rf"\lVert {v} \rVert_\infty"
     return part._replace(
         cost=cost,

@@ -18,6 +18,7 @@ from erm_dual.problem.minimizer import require_minimizer
 from erm_dual.validation.bias import with_penalized_intercept
 from erm_dual.validation.diagnosis.hypothesis import Hypothesis
 from erm_dual.validation.diagnosis.other_kernels import mistaken_kernels
+from erm_dual.validation.diagnosis.other_lam import usual_ratios
 
 
 def neighbours(problem: Problem, half: Candidate) -> Iterator[Hypothesis]:
@@ -119,6 +120,11 @@ def _other_penalties(problem: Problem) -> Iterator[tuple[str, str, Problem]]:
     if np.any(problem.l1):
         other = problem.with_separable(as_separable(0.0, problem.bounds, d))
         yield "ignored_l1", "l1 is ignored: it solves the problem without it", other
+    is_lasso = problem.lam == 0 and np.any(problem.l1)
+    for reason, ratio in usual_ratios(problem).items() if is_lasso else ():
+        other = problem.with_separable(as_separable(ratio * problem.l1, problem.bounds, d))
+        claim = f"it solves the problem with {ratio:.6g} times the stated l1, as when {reason}"
+        yield "other_l1", claim, other
     if problem.bounds is not None:
         other = problem.with_separable(as_separable(problem.l1, None, d))
         yield "ignored_bounds", "the bounds are ignored: it solves the problem without them", other

@@ -87,7 +87,7 @@ def ratio_of_box(problem: Problem, alpha: Floats) -> float:
 
 
 def usual_ratios(problem: Problem) -> dict[str, float]:
-    """The ratios of lam to the stated one that have a usual cause."""
+    """The ratios of the penalty's weight to the stated one that have a usual cause."""
     n, S = problem.design.n, problem.total_weight
     ratios = {
         "the losses are summed, not averaged": 1 / S,
@@ -97,7 +97,8 @@ def usual_ratios(problem: Problem) -> dict[str, float]:
         "it divides by n - 1, not n": max(n - 1, 1) / n,
         "it divides by n + 1, not n": (n + 1) / n,
         "it divides by n, not by the sum of the weights": n / S,
-        "C is taken for lam": problem.C / problem.lam,
-        "lam is taken for C": 1 / (problem.lam**2 * S),
     }
+    if problem.lam:
+        ratios["C is taken for lam"] = problem.C / problem.lam
+        ratios["lam is taken for C"] = 1 / (problem.lam**2 * S)
     return {reason: ratio for reason, ratio in ratios.items() if ratio != 1}
