@@ -98,7 +98,11 @@ def test_offsets_decide_whether_equal_rows_can_be_separated(storage, kernel):
 
 def test_offsets_alone_can_be_a_perfect_fit():
     X, y, _ = with_offset("squared")
-    for loss, targets, offset in [("squared", y + 3, y), ("hinge", np.sign(y), 2 * np.sign(y))]:
+    for loss, targets, offset in [
+        ("squared", y + 3, y),
+        ("quantile", 0 * y, 0 * y),
+        ("hinge", np.sign(y), 2 * np.sign(y)),
+    ]:
         solution = ed.solve(stated(X, targets, loss, 1.0, intercept=True, offset=offset))
         assert (solution.status, solution.relative_gap, solution.w.any()) == ("optimal", 0, False)
 

@@ -19,8 +19,6 @@ from erm_dual.canonical.penalty import WeightPenalty
 from erm_dual.modeling.formulations import FORMULATIONS
 from erm_dual.modeling.phrasing import Phrasing
 
-#: Whitening makes X dense, so a sparse X gets it only up to this many cells.
-_MOST_CELLS = 100_000
 #: Each proximal step's lam |w|^2, over P. A small one goes far, and a large one is easily solved.
 _PROXIMAL_SHARES = (0.2, 0.03, 0.2, 1.0, 0.01, 0.2) * 4
 
@@ -120,7 +118,7 @@ def is_linear_program(problem: AnyForm) -> bool:
 
 
 def _variants(problem: AnyForm) -> Iterator[tuple[str, Substitution]]:
-    """The problem on centred rows with targets of size 1, and with rescaled columns too."""
+    """The problem on centred rows with targets of size 1, in the forms that are tried in turn."""
     plain = (
         substitutions.without_kernel(problem)
         .then(substitutions.without_unweighted_rows)
@@ -133,11 +131,8 @@ def _variants(problem: AnyForm) -> Iterator[tuple[str, Substitution]]:
         yield "columns as given", plain
     elif design.n * min(design.n, design.d) <= 2 * design.entries:  # whitening fills in little
         yield "whitened columns", plain.then(substitutions.whitened)
-        yield "columns as given", plain
     else:
         yield "sparse columns", plain
-        if design.n * design.d <= _MOST_CELLS:
-            yield "whitened sparse columns", plain.then(substitutions.whitened)
 
 
 def _on_kinks(problem: CanonicalForm, point: Candidate, is_tight: bool) -> Iterator[Candidate]:

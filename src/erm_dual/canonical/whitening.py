@@ -164,7 +164,7 @@ def _from_gram(G: Floats, T: Floats | None) -> Whitening | None:
     size = len(G) if T is None else len(used)
     U = np.zeros((size, len(used)))
     U[used] = scipy.linalg.lapack.dtrtri(factor[0])[0]
-    terms = lengths[:, None] * (U if T is None else T @ U)
+    terms = lengths[:, None] * (U if T is None else np.abs(T) @ np.abs(U))
     if not (cancellation := float(np.linalg.norm(terms, axis=0).max())) < _MOST_CANCELLATION:
         return None
     kept = sp.eye_array(size, format="csr")[used]

@@ -107,6 +107,8 @@ def bounded(
     point = primal_point(problem, w, b, scores, risk)
     if problem.has_hard_margin:  # scaling w up would meet any margin that only seems to be met
         of_risk = 2 * error.value * point.value
+        if problem.rows.offset is not None:  # a margin's last digit may then be large beside P
+            of_risk += (error.value + EPS) * result.dual.size
     return point._replace(rounding=rounding + of_risk)
 
 

@@ -23,12 +23,13 @@ def find_perfect_fit(problem: AnyForm, near: PrimalPoint, tol: float) -> Certifi
 def _unpenalized_points(problem: AnyForm, near: PrimalPoint) -> Iterator[tuple[Floats, float]]:
     """First the intercept alone, and then with the free directions."""
     loss, zero, offset = problem.loss, np.zeros(len(near.w)), problem.rows.offset
-    if offset is not None:
-        yield zero, sum(best_shifts(problem, offset)) / 2 if problem.intercept else 0.0
-    elif not loss.classification:
+    if not problem.intercept:
+        yield zero, 0.0
+    elif isinstance(loss, ResidualLoss) or (offset is None and not loss.classification):
         highest, minus_lowest = problem.add_up(_extreme_targets)
-        middle = (highest.value - minus_lowest.value) / 2
-        yield zero, loss.score_of(middle) if problem.intercept else 0.0
+        yield zero, loss.score_of((highest.value - minus_lowest.value) / 2)
+    elif offset is not None:
+        yield zero, sum(best_shifts(problem, offset)) / 2
     if problem.free.directions is None:
         return
     w, b = problem.penalty.metric.null_part(near.w), near.intercept
@@ -53,5 +54,5 @@ def _interpolants(problem: CanonicalForm, w: Floats, b: float) -> Iterator[tuple
 
 
 def _extreme_targets(block: CanonicalForm, first: int) -> tuple[Largest, ...]:
-    counted = block.sample_weight > 0
-    return tuple(Largest(np.max(y, where=counted, initial=-math.inf)) for y in (block.y, -block.y))
+    counted, y = block.sample_weight > 0, block.rows.minus_offset(block.y)
+    return tuple(Largest(np.max(side, where=counted, initial=-math.inf)) for side in (y, -y))

@@ -16,7 +16,7 @@ from erm_dual.canonical.separable import Separable
 
 #: Up to this many columns the whole Hessian is formed. Beyond, only that of the free ones.
 _NARROW = 400
-#: The same, where the columns were chosen so that most of them are free.
+#: The same for a lasso, whose columns were chosen so that about half of them are free.
 _NARROW_LASSO = 1200
 #: Far from the optimum, it stops once freeing coordinates gains less than this share.
 _ENOUGH = 0.03
@@ -30,11 +30,11 @@ def formed_model(G: Floats) -> Model:
 
 
 def model_of(
-    systems: Systems, h: Floats, settings: Settings, is_chosen: bool
+    systems: Systems, h: Floats, settings: Settings, is_lasso: bool
 ) -> tuple[Model, Floats]:
-    """Also the rows' weights in it."""
+    """The Hessian for these curvatures h, and the rows' weights in it."""
     problem, d, (ridge, idle, _, _) = systems.problem, systems.design.d, settings
-    if d <= (_NARROW_LASSO if is_chosen else _NARROW):
+    if d <= (_NARROW_LASSO if is_lasso else _NARROW):
         G = symmetric(systems.hessian.total(h), problem.metric, ridge, idle)
         return formed_model(G), systems.hessian.weights
 
@@ -43,9 +43,9 @@ def model_of(
     c = s * h[rows]
 
     def apply(x: Floats) -> Floats:
-        pull = c * design.scores(x[:d], float(x[d:].sum()))
-        last = [pull.sum() if c.any() else idle * x[-1]] * problem.intercept
-        return np.append(ridge * diagonal * x[:d] + design.combine(pull), last)
+        weighted = c * design.scores(x[:d], float(x[d:].sum()))
+        last = weighted.sum() if c.any() else idle * x[-1]
+        return problem.free.appended(ridge * diagonal * x[:d] + design.combine(weighted), last)
 
     def solve(free: Indices, gradient: Floats) -> Floats:
         columns = free[free < d]
