@@ -97,9 +97,10 @@ class Certificate(NamedTuple):
 
     @property
     def relative_gap(self) -> float:
-        if self.is_perfect_fit or self.gap == 0:
+        upper = self.upper
+        if self.primal.is_perfect_fit or (gap := upper - self.lower) == 0:
             return 0.0
-        return self.gap / self.upper if 0 < self.upper < math.inf else math.inf
+        return gap / upper if 0 < upper < math.inf else math.inf
 
     @property
     def rounding(self) -> float:

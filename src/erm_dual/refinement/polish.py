@@ -95,12 +95,9 @@ def _minimizers(
         near, others, size = problem.add_up(job, z) if dz is None else problem.add_up(job, z, dz)
         if near.rows is None:
             break
-        root = partial(line.root, code, near.rows, code.smallest_q)
-        tilt = 1e-300 + _FLAT * size
         width = min(precision, EPS * reach) if dz is None else max(precision, EPS * reach)
-        low = high = root(slope + others - tilt, curvature, -reach, reach, 0.0, 0.0, width)
-        if dz is None:
-            low = root(others + tilt, 0.0, -reach, high, high, 0.0, width)
+        settings = slope + others, _FLAT * size, curvature, reach, width, dz is None
+        low, high = _roots(code, near.rows, *settings)
         if low > -0.99 * reach and high < 0.99 * reach:
             return low, high
         reach *= 100.0
@@ -127,6 +124,25 @@ def _changing(
     dz = np.empty(0) if dz is None else dz
     rows, slope, size = _changing_rows(block.code, block.y, block.sample_weight, z, dz, reach)
     return _Gathered.of(rows, most), slope, size
+
+
+@kernel
+def _roots(
+    loss: LossCode,
+    rows: Floats,
+    slope: float,
+    flat: float,
+    curvature: float,
+    reach: float,
+    width: float,
+    both_ends: bool,
+) -> tuple[float, float]:
+    """The ends of the interval in which the total slope is within `flat` of 0."""
+    q, tilt = loss.smallest_q, flat + 1e-300
+    high = line.root(loss, rows, q, slope - tilt, curvature, -reach, reach, 0.0, 0.0, width)
+    if not both_ends:
+        return high, high
+    return line.root(loss, rows, q, slope + tilt, curvature, -reach, high, high, 0.0, width), high
 
 
 @kernel

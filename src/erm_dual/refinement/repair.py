@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from erm_dual.arrays import Floats
+from erm_dual.arrays import EPS, Floats
 from erm_dual.canonical import AnyForm, CanonicalForm
 from erm_dual.certificate.certificate import BALANCE_TOLERANCE
 from erm_dual.certificate.equalities import Equalities
@@ -36,7 +36,7 @@ def feasible_multipliers(
     if not problem.intercept:
         return problem.by_rows(lambda *arguments: _clipped(*arguments)[0], alpha)
     alpha, (positive, negative, room) = problem.by_rows_with_sums(_clipped, alpha)
-    if (excess := positive - negative) == 0:
+    if abs(excess := positive - negative) <= 4 * EPS * positive:  # as near to 0 as it can get
         return alpha
     # D is flat, to first order, in the multipliers that are off their bounds: move those. Failing
     # that, shrink the heavier side. That stays in the domain, which holds 0 because inf phi = 0.

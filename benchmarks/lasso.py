@@ -1,0 +1,77 @@
+"""Races the lasso and l1-logistic regression against scikit-learn and skglm, to 1e-6."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from functools import partial
+
+import datasets
+import numpy as np
+from cases import Case
+from elastic_net import TARGET, table_row
+from options import data_parser
+from peers import MANY, Peer, fitted, installed
+from timing import race, summary
+
+import erm_dual as ed
+from erm_dual.comparison import ComparisonSet
+
+
+@dataclass(frozen=True)
+class Lasso(Case):
+    """The mean loss + l1 |w|_1, with no intercept. As in scikit-learn, l1 is 1 / (C n)."""
+
+    @property
+    def l1(self) -> float:
+        return 1 / (self.C * len(self.data[1]))
+
+    def problem(self):
+        return ed.Problem(*self.data, self.loss, lam=0, l1=self.l1)
+
+
+def _lasso(most, module, X, y, case, tol):
+    return fitted(module.Lasso(case.l1, fit_intercept=False, tol=tol, max_iter=most), X, y)
+
+
+def _liblinear(module, X, y, case, tol):
+    settings = {"l1_ratio": 1.0, "fit_intercept": False, "tol": tol, "max_iter": MANY}
+    return fitted(module.LogisticRegression(C=case.C, solver="liblinear", **settings), X, y)
+
+
+def _skglm(module, X, y, case, tol):
+    settings = {"fit_intercept": False, "tol": tol, "max_iter": 1000}
+    return fitted(module.SparseLogisticRegression(case.l1, **settings), X, y)
+
+
+PEERS = [
+    Peer("Lasso", "sklearn.linear_model", ("squared",), partial(_lasso, MANY)),
+    Peer("LIBLINEAR", "sklearn.linear_model", ("logistic",), _liblinear),
+    Peer("skglm", "skglm", ("squared",), partial(_lasso, 1000), compiles=True),
+    Peer("skglm", "skglm", ("logistic",), _skglm, compiles=True),
+]
+
+
+def main() -> None:
+    parser = data_parser(__doc__, only="a9a|arcene|leukemia|mnist|news20|text|wide")
+    parser.add_argument("--shares", type=float, nargs="+", default=[0.1, 0.01], help="of l1_max")
+    parser.add_argument("--cap", type=float, default=2.0, help="seconds for one run of a peer")
+    options = parser.parse_args()
+    peers, reports = installed(PEERS), ComparisonSet({})
+    print("| set | loss | C | nonzeros | ours, ms | fastest peer | ratio |\n" + "| --- " * 7 + "|")
+    for name in filter(partial(re.search, options.only), datasets.available(options.data)):
+        is_text = datasets.is_text(datasets.prepared(options.data, name, "raw")[0])
+        load = partial(datasets.prepared, options.data, name, "tf-idf" if is_text else "raw")
+        X, y = load()
+        losses = ("squared", "logistic")[: 1 + datasets.is_classification(y)]
+        for loss, share in itertools.product(losses, options.shares):
+            # Where l1 reaches the largest slope of the mean loss at w = 0, all weights are 0.
+            slope = np.abs(X.T @ y).max() / (2 if loss == "logistic" else 1)
+            case = Lasso(name, load, loss, 1 / (share * slope))
+            report, solution = race(case, "auto", peers, options.cap, [TARGET])
+            reports.comparisons[str(case)] = report
+            print(table_row(case, report, solution), flush=True)
+    print(summary(reports, TARGET))
+
+
+if __name__ == "__main__":
+    main()
