@@ -14,11 +14,13 @@ from erm_dual.certificate.weak_duality import require_weak_duality
 from erm_dual.compiled import loss_calls
 from erm_dual.refinement import polish
 from erm_dual.refinement.perfect_fits import find_perfect_fit
-from erm_dual.refinement.repair import balance_last_digits, balanced, feasible_multipliers
+from erm_dual.refinement.repair import balance_last_digits, balanced, clipped, feasible_multipliers
 from erm_dual.sources.gram import Gram
 
 #: Lasso columns are also tried as equalities if factoring them takes at most so many operations.
 _MOST_FACTORING = 1e8
+#: alpha is balanced anew if |sum s alpha| is more than this share of sum s |alpha|.
+_UNBALANCED = 1e-12
 
 
 def judge(problem: AnyForm, candidate: Candidate, tol: float) -> Certificate:
@@ -87,9 +89,11 @@ def _completed(problem: AnyForm, candidate: Candidate) -> tuple[Floats, float, F
     if alpha is None and w is not None and problem.loss.smooth:
         alpha = problem.by_rows(partial(_minus_slopes, w, b))
     alpha = np.zeros_like(problem.y) if alpha is None else alpha
-    alpha = feasible_multipliers(
-        problem, alpha, None if w is None else partial(problem.scores, w, b)
-    )
+    if problem.design.in_memory:
+        scores = None if w is None else partial(problem.scores, w, b)
+        alpha = feasible_multipliers(problem, alpha, scores)
+    else:  # summing alpha takes a round, so its balance waits until the evaluation has done that
+        alpha = clipped(problem, alpha)
     if w is None:
         w = problem.penalty.clip(problem.recover(alpha))
         if problem.intercept:
@@ -104,6 +108,9 @@ def _minus_slopes(w: Floats, b: float, block: AnyForm, first: int) -> Floats:
 def _evaluated(problem: AnyForm, w: Floats, b: float, alpha: Floats, tol: float) -> Evaluation:
     """With alpha scaled into the box of the lasso columns, and with more digits if they count."""
     g, result = problem.penalty, evaluate(problem, w, b, alpha, tol)
+    if abs(result.dual.imbalance) > _UNBALANCED * result.dual.size:
+        alpha = feasible_multipliers(problem, alpha)
+        result = evaluate(problem, w, b, alpha, tol)
     if g.lasso_columns is not None:  # scaling rounds alpha anew, so it leaves room for that
         needed, safe = (g.excess_over_box(result.dual.mu, w, k * result.v_error) for k in (0, 3))
         if safe > 0:

@@ -31,10 +31,11 @@ def feasible_multipliers(
 ) -> Floats:
     """A copy of alpha inside the conjugate's domain, with sum s alpha = 0 if b is free.
 
-    `scores` is called only if too few multipliers are off their bounds to restore that balance.
+    `scores` is called only if too few multipliers are off their bounds to restore that balance. It
+    needs the rows in memory.
     """
     if not problem.intercept:
-        return problem.by_rows(lambda *arguments: _clipped(*arguments)[0], alpha)
+        return clipped(problem, alpha)
     alpha, (positive, negative, room) = problem.by_rows_with_sums(_clipped, alpha)
     if abs(excess := positive - negative) <= 4 * EPS * positive:  # as near to 0 as it can get
         return alpha
@@ -42,7 +43,7 @@ def feasible_multipliers(
     # that, shrink the heavier side. That stays in the domain, which holds 0 because inf phi = 0.
     share = excess / room if abs(excess) < 0.5 * room else 0.0
     factor = 1.0 if share else min(positive, negative) / max(positive, negative)
-    if factor < 1 - 1e-9 and scores is not None and problem.design.in_memory:
+    if factor < 1 - 1e-9 and scores is not None:
         return feasible_multipliers(problem, _balanced_by_a_step(problem, alpha, scores()))
     return problem.by_rows(
         lambda block, _, alpha: _rebalance(block.code, alpha, block.y, share, factor, excess > 0),
@@ -50,9 +51,14 @@ def feasible_multipliers(
     )
 
 
+def clipped(problem: AnyForm, alpha: Floats) -> Floats:
+    """A copy of alpha inside the conjugate's domain."""
+    return problem.by_rows(lambda *arguments: _clipped(*arguments)[0], alpha)
+
+
 def _clipped(block: AnyForm, first: int, alpha: Floats) -> tuple[Floats, tuple[float, ...]]:
-    clipped, *sums = _clip(block.code, alpha, block.y, block.sample_weight)
-    return clipped, tuple(sums)
+    inside, *sums = _clip(block.code, alpha, block.y, block.sample_weight)
+    return inside, tuple(sums)
 
 
 def _balanced_by_a_step(problem: AnyForm, alpha: Floats, z: Floats) -> Floats:
