@@ -119,6 +119,7 @@ def test_a_wrong_conjugate_is_named():
         (9225, "optimal"),  # bounds, and Huber's loss with hardly a row on its curved part
         (12225, "optimal"),  # a perfect fit that needs an exact zero under l1
         (14324, "optimal"),  # l1 along a free direction that changes the scores only as b does
+        (39690, "optimal"),  # D is summed from a w'Hw that is far larger, and has its rounding
         (18567, "not_converged"),  # an offset of 1e15 turns the last digit of sum alpha into v's
     ],
 )

@@ -33,6 +33,8 @@ class Conjugate(NamedTuple):
     mu: Floats | None
     #: What is left of v - mu at the given w. Its part along N breaks the equality.
     unexplained: Floats | None = None
+    #: The quadratic penalty at the given w, if the value was summed from it. It can be far larger.
+    quadratic: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,8 +192,9 @@ class WeightPenalty(Penalty):
             mu, rest = self._best_mu(h, rest, near)
         move = H.solve(rest) / lam
         penalized = near if not isinstance(H, Semidefinite) else near - H.null_part(near)
-        value = self.quadratic(near) + float((penalized + 0.5 * move).dot(rest))
-        return Conjugate(value + self._separable_conjugate(mu), near + move, mu, rest)
+        quadratic = self.quadratic(near)
+        value = quadratic + float((penalized + 0.5 * move).dot(rest))
+        return Conjugate(value + self._separable_conjugate(mu), near + move, mu, rest, quadratic)
 
     def excess_over_box(self, v: Floats, near: Floats, errors: Floats | float = 0.0) -> float:
         """The least share of v to take away so that it lies in the box of the lasso columns, even

@@ -48,7 +48,7 @@ class Equalities(NamedTuple):
         g, free, total = problem.penalty, problem.free, problem.total_weight
         combination, signed, terms, size = problem.add_up(_sums, alpha)
         v, mean, terms = combination.value / total, signed.value / total, terms / total
-        (_, recovered, mu, rest), H, h = g.conjugate(v, w), g.metric, g.separable
+        (_, recovered, mu, rest, _), H, h = g.conjugate(v, w), g.metric, g.separable
         assert rest is not None
         assert isinstance(H, Semidefinite)
         mu, tight = np.zeros(len(w)) if mu is None else mu, np.full(len(w), True)
@@ -100,7 +100,8 @@ def cost_of_imbalance(
     unseen = np.linalg.norm(errors) / np.sqrt(now.size or 1.0)
     # The Lagrangian at w's own free coordinates differs from D by `at_w`. Taking delta away
     # changes it by `change`, which is doubled because delta is itself rounded.
-    at_w = now.residuals.dot(free.appended(w[H.pins], b))
+    coordinates = free.appended(w[H.pins], b)
+    at_w = abs(now.residuals.dot(coordinates)) + now.errors.dot(np.abs(coordinates))
     # mu takes up e wherever it has room. It also makes up for what the rest of e does to the
     # equalities that involve those entries.
     taken = e * ~now.tight
@@ -113,7 +114,7 @@ def cost_of_imbalance(
         taken *= True if g.lasso_columns is None else ~g.lasso_columns
         change += _cost_of_moving(h, w, now.mu, -taken)
         change += _unmet_share(basis.flat, now.mu[basis.Q.columns]) * (abs(value) + h.value(w))
-    return abs(at_w) + 2 * change, now.worst
+    return at_w + 2 * change, now.worst
 
 
 def _cost_of_moving(h: Separable, w: Floats, mu: Floats, change: Floats) -> float:

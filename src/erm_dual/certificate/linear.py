@@ -51,7 +51,8 @@ def evaluate(
     else:
         score_error, drift = EPS * (2 * math.sqrt(longest * w.dot(w)) + constants), v_error
         error = dual.size * score_error
-    error += g.rounding(w, abs(conjugate.value))
+    error += g.rounding(w, max(abs(conjugate.value), conjugate.quadratic))
+    error += 4 * EPS * conjugate.quadratic
 
     # What rounding has left of the dual's constraints.
     if problem.free.directions is None:
