@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import datasets
@@ -68,22 +69,31 @@ def table_row(case: Case, report: Comparison, solution: ed.Solution) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def race_on_sets(options, peers: list[Peer], cases_of: Callable[..., Iterable[Case]]) -> None:
+    """Print the race of each case in `cases_of(name, load)`. Text is used as tf-idf."""
+    peers, reports = installed(peers), ComparisonSet({})
+    print("| set | loss | C | nonzeros | ours, ms | fastest peer | ratio |\n" + "| --- " * 7 + "|")
+    for name in filter(partial(re.search, options.only), datasets.available(options.data)):
+        is_text = datasets.is_text(datasets.prepared(options.data, name, "raw")[0])
+        load = partial(datasets.prepared, options.data, name, "tf-idf" if is_text else "raw")
+        for case in cases_of(name, load):
+            report, solution = race(case, "auto", peers, options.cap, [TARGET])
+            reports.comparisons[str(case)] = report
+            print(table_row(case, report, solution), flush=True)
+    print(summary(reports, TARGET))
+
+
 def main() -> None:
     parser = data_parser(__doc__, only="a9a|news20|text|one_hot")
     parser.add_argument("--C", type=float, nargs="+", default=[0.1, 1.0])
     parser.add_argument("--cap", type=float, default=5.0, help="seconds for one run of a peer")
     options = parser.parse_args()
-    peers, reports = installed(PEERS), ComparisonSet({})
-    print("| set | loss | C | nonzeros | ours, ms | fastest peer | ratio |\n" + "| --- " * 7 + "|")
-    for name in filter(partial(re.search, options.only), datasets.available(options.data)):
-        is_text = datasets.is_text(datasets.prepared(options.data, name, "raw")[0])
-        load = partial(datasets.prepared, options.data, name, "tf-idf" if is_text else "raw")
+
+    def cases_of(name, load):
         for loss, C in itertools.product(("logistic", *HINGES), options.C):
-            case = ElasticNet(name, load, loss, C)
-            report, solution = race(case, "auto", peers, options.cap, [TARGET])
-            reports.comparisons[str(case)] = report
-            print(table_row(case, report, solution), flush=True)
-    print(summary(reports, TARGET))
+            yield ElasticNet(name, load, loss, C)
+
+    race_on_sets(options, PEERS, cases_of)
 
 
 if __name__ == "__main__":

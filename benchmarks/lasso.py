@@ -1,20 +1,17 @@
 """Races the lasso and l1-logistic regression against scikit-learn and skglm, to 1e-6."""
 
 import itertools
-import re
 from dataclasses import dataclass
 from functools import partial
 
 import datasets
 import numpy as np
 from cases import Case
-from elastic_net import TARGET, table_row
+from elastic_net import race_on_sets
 from options import data_parser
-from peers import MANY, Peer, fitted, installed
-from timing import race, summary
+from peers import MANY, Peer, fitted
 
 import erm_dual as ed
-from erm_dual.comparison import ComparisonSet
 
 
 @dataclass(frozen=True)
@@ -56,21 +53,16 @@ def main() -> None:
     parser.add_argument("--shares", type=float, nargs="+", default=[0.1, 0.01], help="of l1_max")
     parser.add_argument("--cap", type=float, default=2.0, help="seconds for one run of a peer")
     options = parser.parse_args()
-    peers, reports = installed(PEERS), ComparisonSet({})
-    print("| set | loss | C | nonzeros | ours, ms | fastest peer | ratio |\n" + "| --- " * 7 + "|")
-    for name in filter(partial(re.search, options.only), datasets.available(options.data)):
-        is_text = datasets.is_text(datasets.prepared(options.data, name, "raw")[0])
-        load = partial(datasets.prepared, options.data, name, "tf-idf" if is_text else "raw")
+
+    def cases_of(name, load):
         X, y = load()
         losses = ("squared", "logistic")[: 1 + datasets.is_classification(y)]
         for loss, share in itertools.product(losses, options.shares):
             # Where l1 reaches the largest slope of the mean loss at w = 0, all weights are 0.
             slope = np.abs(X.T @ y).max() / (2 if loss == "logistic" else 1)
-            case = Lasso(name, load, loss, 1 / (share * slope))
-            report, solution = race(case, "auto", peers, options.cap, [TARGET])
-            reports.comparisons[str(case)] = report
-            print(table_row(case, report, solution), flush=True)
-    print(summary(reports, TARGET))
+            yield Lasso(name, load, loss, 1 / (share * slope))
+
+    race_on_sets(options, PEERS, cases_of)
 
 
 if __name__ == "__main__":

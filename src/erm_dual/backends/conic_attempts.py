@@ -19,7 +19,8 @@ from erm_dual.canonical.penalty import WeightPenalty
 from erm_dual.modeling.formulations import FORMULATIONS
 from erm_dual.modeling.phrasing import Phrasing
 
-#: Each proximal step's lam |w|^2, over P. A small one goes far, and a large one is easily solved.
+#: For each proximal step, lam is chosen so that lam |w|^2 is this share of P. A small share lets w
+#: move far, and a large one makes the step easy to solve, so they take turns.
 _PROXIMAL_SHARES = (0.2, 0.03, 0.2, 1.0, 0.01, 0.2) * 4
 
 

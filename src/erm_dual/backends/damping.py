@@ -8,7 +8,7 @@ import numpy as np
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.canonical import AnyForm, CanonicalForm
 from erm_dual.canonical.metric import Damped, Semidefinite
-from erm_dual.canonical.whitening import products_and_sizes
+from erm_dual.canonical.whitening import scores_along
 from erm_dual.sources.design import Design
 
 
@@ -16,8 +16,7 @@ def free_squares(null: Matrix, design: Design, shares: Floats) -> Floats:
     """The mean square of the scores along each direction of H's null space."""
     if null.nnz == null.shape[1]:  # each is one column
         return np.asarray(design.column_squares(shares)[null.indices])
-    used = np.unique(null.indices)
-    A, sizes = products_and_sizes(design.columns(used), null[used])
+    A, sizes = scores_along(design, null)
     return np.asarray(shares @ (A**2 + 1e-12 * sizes**2))
 
 

@@ -4,20 +4,25 @@ import numpy as np
 
 from erm_dual.arrays import Floats
 from erm_dual.canonical import AnyForm, Candidate, CanonicalForm
+from erm_dual.losses import Loss
 from erm_dual.refinement.repair import feasible_multipliers
 from erm_dual.sources.centring import centred
 from erm_dual.sources.compensated import exact_dot
 
 
 def first_intercept(problem: AnyForm) -> float:
-    """The b that centres the scores: for a regression, on the mean target's score."""
+    """A first guess at b, for rows in memory."""
     if not problem.intercept:
         return 0.0
-    rows, loss = problem.rows, problem.loss
-    mean_offset = rows.offset_sum(rows.weights) / rows.total_weight
-    if loss.classification:
-        return 0.0 - mean_offset
-    return loss.score_of(float(rows.weights.dot(rows.y)) / rows.total_weight) - mean_offset
+    y, weights, offset, total = problem.rows
+    mean_target = 0.0 if problem.loss.classification else float(weights.dot(y)) / total
+    mean_offset = 0.0 if offset is None else float(weights.dot(offset)) / total
+    return centring_intercept(problem.loss, mean_target, mean_offset)
+
+
+def centring_intercept(loss: Loss, mean_target: float, mean_offset: float) -> float:
+    """The b for which the mean score is 0 or, in a regression, the score of the mean target."""
+    return (0.0 if loss.classification else loss.score_of(mean_target)) - mean_offset
 
 
 def first_point(problem: AnyForm, w: Floats | None, b: float) -> Floats:
@@ -29,9 +34,7 @@ def first_point(problem: AnyForm, w: Floats | None, b: float) -> Floats:
 
 
 def native_refusal(problem: AnyForm) -> str | None:
-    if problem.penalty.separable is None:
-        return None
-    if not problem.metric.is_diagonal:
+    if problem.penalty.separable is not None and not problem.metric.is_diagonal:
         return "it takes l1 and bounds only with a diagonal H"
     return None
 

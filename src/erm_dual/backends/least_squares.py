@@ -21,7 +21,8 @@ def is_least_squares(problem: AnyForm) -> bool:
 class LeastSquares:
     """One Newton step, refined until w has all the digits that the columns allow.
 
-    A small gap would not ensure those digits. If there is no proof, the `fallback` goes on.
+    Stopping at a small gap would not give those digits. If that point is not proved, the `fallback`
+    solves the problem instead.
     """
 
     fallback: FormBackend

@@ -22,7 +22,7 @@ from erm_dual.sources.design import Design
 from erm_dual.sources.gram import Gram
 from erm_dual.sources.source import Job, RowSource
 
-#: What a form derives from its parts. Compiled addresses also mean nothing in another process.
+#: The cached properties. A copy with other parts, or in another process, must derive them again.
 _DERIVED = frozenset({"code", "domain", "free", "has_hard_margin"})
 
 
@@ -41,8 +41,8 @@ class CanonicalForm[Source: RowSource = Design, G: Penalty = WeightPenalty]:
         P(w, b)  =  (1/S) sum s_i phi_i(x_i'w + b + o_i) + g(w)
         D(alpha) = -(1/S) sum s_i (phi_i*(-alpha_i) + alpha_i o_i) - g*((1/S) sum s_i alpha_i x_i)
 
-    Each free variable adds an equality to the dual. Without type arguments, the rows are a matrix
-    in memory, as the linear solvers need them.
+    Each free variable adds an equality to the dual. The bare type `CanonicalForm` means a linear
+    problem whose rows are a matrix in memory.
     """
 
     loss: Loss

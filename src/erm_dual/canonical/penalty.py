@@ -33,7 +33,8 @@ class Conjugate(NamedTuple):
     mu: Floats | None
     #: What is left of v - mu at the given w. Its part along N breaks the equality.
     unexplained: Floats | None = None
-    #: The quadratic penalty at the given w, if the value was summed from it. It can be far larger.
+    #: The quadratic penalty at the given w, where that is a term of `value`. It can be far larger
+    #: than `value`, and its rounding error then counts too.
     quadratic: float = 0.0
 
 
@@ -56,11 +57,11 @@ class Penalty(ABC):
         return 0.5 * self.lam * self.metric.square_norm(w)
 
     def given_products(self, w: Floats, products: Callable[[], Floats]) -> float:
-        """g(w), given a cheap way to get X w."""
+        """g(w). `products` returns X w without a pass over X, which saves a kernel its K w."""
         return self(w)
 
     def rounding(self, w: Floats, bound: float) -> float:
-        """About how far g(w) is off beyond its last digits, given a bound on it."""
+        """The rounding error of g(w), apart from its last digits. `bound` is at least g(w)."""
         return self.lam / 2 * self.metric.square_norm_error(w, 2 * bound / self.lam)
 
     @abstractmethod
@@ -77,10 +78,10 @@ class Penalty(ABC):
 
     @property
     def lasso_columns(self) -> NDArray[np.bool_] | None:
-        """The columns that have l1 but no quadratic term, if alpha is scaled to suit them.
+        """The columns that have l1 but no quadratic term, or None if there are none.
 
-        g* is finite only where |v_j| <= l1_j on these columns. That box holds 0 in its interior, so
-        a multiple of any alpha lies in it, and the columns need not count as free variables.
+        g* is finite only where |v_j| <= l1_j on these columns. Any alpha meets that condition once
+        it is scaled down enough, so the columns need not count as free variables.
         """
         return None
 

@@ -35,10 +35,6 @@ class RowData(NamedTuple):
         """X w + b, given the scores."""
         return scores if self.offset is None else scores - self.offset
 
-    def offset_sum(self, factors: Floats) -> float:
-        """sum factor_i o_i."""
-        return 0.0 if self.offset is None else float(factors.dot(self.offset))
-
     @property
     def largest_offset(self) -> float:
         """The largest |o_i| among the rows of positive weight."""

@@ -56,7 +56,7 @@ class Combinations(NamedTuple):
         A column whose terms are beyond the `largest` is computed with compensated sums.
         """
         design = design.columns(self.columns)
-        values, sizes = products_and_sizes(design, self.W)
+        values, sizes = _products_and_sizes(design, self.W)
         values += self.b
         sizes += np.abs(self.b)
         for k in np.flatnonzero(sizes.max(axis=0, initial=0.0) > largest):
@@ -65,7 +65,7 @@ class Combinations(NamedTuple):
         return values, sizes
 
 
-def products_and_sizes(design: Design, W: Matrix) -> tuple[Floats, Floats]:
+def _products_and_sizes(design: Design, W: Matrix) -> tuple[Floats, Floats]:
     """X W and |X| |W|, for a dense or sparse W."""
     if not isinstance(W, np.ndarray) and 10 * W.nnz >= np.prod(W.shape):
         W = W.toarray()
@@ -75,6 +75,12 @@ def products_and_sizes(design: Design, W: Matrix) -> tuple[Floats, Floats]:
         for side, product in enumerate((block @ W, abs(block) @ abs(W))):
             out[side, first : first + step] = _dense(product)
     return out[0], out[1]
+
+
+def scores_along(design: Design, directions: Matrix) -> tuple[Floats, Floats]:
+    """X N and |X| |N|, for a sparse N. Only the columns of X that N uses are read."""
+    used = np.unique(directions.indices)
+    return _products_and_sizes(design.columns(used), directions[used])
 
 
 def _dense(matrix: Matrix) -> Floats:

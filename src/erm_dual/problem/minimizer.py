@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from erm_dual.arrays import Floats, Matrix
 from erm_dual.canonical import AnyForm, CanonicalForm
-from erm_dual.canonical.whitening import products_and_sizes
+from erm_dual.canonical.whitening import scores_along
 from erm_dual.errors import InputError
 from erm_dual.losses import Loss
 from erm_dual.runtime.threads import default_threads, using_threads
@@ -24,7 +24,7 @@ from erm_dual.sources.source import Largest
 _MOST_DIRECTIONS, _MOST_ENTRIES = 5000, 200_000_000
 #: Up to this many of them are also searched in orthonormal form for a move that lowers the loss.
 _MOST_WHITENED = 200
-#: The descent is tried on columns that lose at most so many digits, and gives up after so long.
+#: The descent runs only below this cancellation, and stops after this many evaluations.
 _MOST_CANCELLATION, _MOST_EVALUATIONS = 1e6, 150
 
 
@@ -126,7 +126,7 @@ def _largest_score(w: Floats, b: float, block: CanonicalForm, first: int) -> tup
 def _escape_by_program(problem: CanonicalForm, null: Matrix) -> Floats | None:
     h, ones, used = problem.penalty.separable, int(problem.intercept), np.unique(null.indices)
     rows = np.flatnonzero(problem.sample_weight)
-    A, sizes = products_and_sizes(problem.design.subset(rows).columns(used), null[used])
+    A, sizes = scores_along(problem.design.subset(rows), null)
     A[np.abs(A) <= 1e-14 * sizes] = 0.0
     A = np.hstack([A - ones * np.median(A, axis=0), np.ones((len(A), ones))])  # b undoes a shift
     unit = np.where(A.any(axis=0), np.abs(A).max(axis=0), 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from erm_dual.arrays import Floats, Indices
 from erm_dual.backends.chunked import sweeps
 from erm_dual.backends.damping import damped
-from erm_dual.backends.frame import first_point
+from erm_dual.backends.frame import centring_intercept, first_point
 from erm_dual.backends.linear_algebra import conjugate_gradients, descend
 from erm_dual.backends.newton.hessian import symmetric
 from erm_dual.backends.newton.proximal import formed_model
@@ -32,8 +32,7 @@ class ChunkedRisk(Risk):
         design = problem.design
         self.problem = self.definite = problem
         self._centre = design.mean if problem.intercept and not design.is_sparse else None
-        self._b = 0.0 if problem.loss.classification else problem.loss.score_of(design.mean_target)
-        self._b -= design.mean_offset
+        self._b = centring_intercept(problem.loss, design.mean_target, design.mean_offset)
         self._is_narrow = design.d <= MOST_COLUMNS
         self.negative_gradient = np.zeros(design.d + problem.intercept)
         self._curved: list[Any] = []

@@ -43,7 +43,7 @@ def on_some_columns(
     problem, d, h = frame.problem, frame.design.d, frame.problem.penalty.separable
     assert h is not None
     point, is_warm = _first_point(frame, start), start is not None and start.w is not None
-    # Times a column's excess, this is how far alpha is from that column's constraint.
+    # excess_j * distances_j is the distance from alpha to the constraint |v_j| <= l1_j.
     distances = h.l1 / (np.sqrt(frame.design.column_squares(problem.rows.shares)) + 1e-300)
     columns, excess, gap = np.empty(0, np.intp), _excess(frame, point.alpha), 2 * _ROUGH
     while True:

@@ -79,7 +79,7 @@ class WorkingSet(Risk):
         return point
 
     def _fill_scores(self, point: Floats, is_zero: bool = False) -> None:
-        """`is_zero` says that w is."""
+        """With `is_zero`, the caller knows that w = 0, which saves the pass over X."""
         z, d, offset = self.all.state[Z], self.problem.design.d, self.problem.rows.offset
         if is_zero:
             z[:] = point[-1] if len(point) > d else 0.0
